@@ -1,0 +1,26 @@
+# Compiler settings. `warnings` is for all our code, `product_flags` for what runs as the sentry.
+
+add_library(warnings INTERFACE)
+target_compile_definitions(warnings INTERFACE _GNU_SOURCE)
+target_compile_options(warnings INTERFACE
+  -Wall -Wextra -Werror -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+  -Wimplicit-fallthrough -Wno-unused-parameter -Wno-missing-field-initializers)
+
+add_library(product_flags INTERFACE)
+target_link_libraries(product_flags INTERFACE warnings)
+target_compile_definitions(product_flags INTERFACE SENTRY_VERSION="${PROJECT_VERSION}")
+target_compile_options(product_flags INTERFACE
+  -fPIE -fno-strict-aliasing -fstack-protector-strong -fstack-clash-protection)
+target_link_options(product_flags INTERFACE -Wl,-z,relro,-z,now,-z,noexecstack)
+
+if(SENTRY_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(product_flags INTERFACE ${sanitizers} -fno-omit-frame-pointer)
+  target_link_options(product_flags INTERFACE ${sanitizers})
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  target_compile_options(product_flags INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+if(SENTRY_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
+  target_compile_definitions(product_flags INTERFACE SENTRY_DEBUG)
+endif()

@@ -1,0 +1,22 @@
+# add_layer(NAME [USES layer...] [LIBRARIES library...]) builds src/NAME as the target layer_NAME.
+#
+# src/ itself is on no include path. Each layer publishes a directory that holds one link to its
+# own sources, so an include of a layer that is not among its USES is not found.
+function(add_layer name)
+  cmake_parse_arguments(LAYER "" "" "USES;LIBRARIES" ${ARGN})
+  set(source_dir ${PROJECT_SOURCE_DIR}/src/${name})
+  set(include_dir ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${include_dir})
+  file(CREATE_LINK ${source_dir} ${include_dir}/${name} SYMBOLIC)
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+    ${source_dir}/*.c ${source_dir}/*.S ${source_dir}/*.h)
+  # The stub is a program of its own (stub.cmake), and main() must stay out of the unit tests.
+  list(FILTER sources EXCLUDE REGEX "/src/platform/stub/|/src/runtime/main\\.c$")
+
+  add_library(layer_${name} STATIC ${sources} ${PROJECT_SOURCE_DIR}/src/base/macros.h)
+  set_target_properties(layer_${name} PROPERTIES LINKER_LANGUAGE C)
+  target_include_directories(layer_${name} PUBLIC ${include_dir})
+  list(TRANSFORM LAYER_USES PREPEND layer_)
+  target_link_libraries(layer_${name} PUBLIC product_flags ${LAYER_USES} ${LAYER_LIBRARIES})
+endfunction()

@@ -1,0 +1,1 @@
+# The stub is built with the platform.

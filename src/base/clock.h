@@ -1,0 +1,53 @@
+/* Time as a signed count of nanoseconds. */
+#pragma once
+
+#include <time.h>
+
+#include "base/macros.h"
+
+typedef int64_t nanos;
+
+#define MICROSECOND ((nanos)1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+#define NO_DEADLINE INT64_MAX
+
+/* Saturates, so that a very long time-out becomes NO_DEADLINE. */
+static inline nanos nanos_add(nanos a, nanos b)
+{
+	nanos sum;
+
+	if (ADD_OVERFLOWS(a, b, &sum))
+		return b > 0 ? INT64_MAX : INT64_MIN;
+	return sum;
+}
+
+static inline nanos nanos_from_timespec(struct timespec time)
+{
+	nanos whole;
+
+	if (MUL_OVERFLOWS(time.tv_sec, SECOND, &whole))
+		return time.tv_sec > 0 ? INT64_MAX : INT64_MIN;
+	return nanos_add(whole, time.tv_nsec);
+}
+
+/* `time` is not negative. */
+static inline struct timespec nanos_to_timespec(nanos time)
+{
+	return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
+}
+
+/* Reads a clock of the host; 0 if there is no such clock. */
+static inline nanos clock_read(clockid_t clock)
+{
+	struct timespec now = {0};
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* The clock of every deadline and timer. */
+static inline nanos clock_now(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}

@@ -1,0 +1,38 @@
+/*
+ * Fibers: each guest thread is served by one, so a call reads as straight code that blocks.
+ *
+ * One worker runs them all and never preempts, which is the kernel lock: state changes under a
+ * function only where it calls something marked MAY_BLOCK. Timers, wait callbacks and host events
+ * run outside any fiber, and must not block.
+ */
+#pragma once
+
+#include "base/list.h"
+
+/* Deep recursion and large arrays do not fit: take them from the heap. */
+#define FIBER_STACK_BYTES (256 * KIB)
+
+struct fiber;
+
+/* The fiber starts at the worker's next turn, and is freed when `entry` returns. NULL: no memory.
+ */
+struct fiber *fiber_create(void (*entry)(void *argument), void *argument);
+/* NULL outside a fiber. */
+struct fiber *fiber_current(void);
+
+/* Sleeps until fiber_wake(). It can return early, so call it in a loop on a condition. */
+MAY_BLOCK void fiber_park(void);
+/* Lets the worker attend to everything else, for the middle of a long job. */
+MAY_BLOCK void fiber_yield(void);
+void fiber_wake(struct fiber *fiber);
+
+/* While it is set, the fiber's interruptible waits end at once. It mirrors "a signal is pending".
+ */
+void fiber_set_interrupted(struct fiber *fiber, bool interrupted);
+bool fiber_interrupted(const struct fiber *fiber);
+
+/* For the worker: gives each ready fiber one turn, and says whether more are ready. */
+bool fibers_run(void);
+bool fibers_ready(void);
+/* Frees the stacks that are kept for reuse. */
+void fibers_trim(void);

@@ -1,0 +1,30 @@
+#include "base/host_fd.h"
+
+#include "base/heap.h"
+
+struct host_fd *host_fd_adopt(int number)
+{
+	struct host_fd *fd = NEW(struct host_fd);
+
+	if (!fd) {
+		close(number);
+		return NULL;
+	}
+	ref_init(&fd->ref);
+	fd->number = number;
+	return fd;
+}
+
+struct host_fd *host_fd_get(struct host_fd *fd)
+{
+	ref_get(&fd->ref);
+	return fd;
+}
+
+void host_fd_put(struct host_fd *fd)
+{
+	if (!ref_put(&fd->ref))
+		return;
+	close(fd->number);
+	heap_free(fd);
+}

@@ -1,0 +1,122 @@
+#include "base/log.h"
+
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define MAX_LINE 4096
+
+static int log_fd = STDERR_FILENO;
+
+void log_set_fd(int fd)
+{
+	log_fd = fd;
+}
+
+/* The length of the printable character at `text`, or 0 if a terminal might act on it. */
+static size_t printable_length(const uint8_t *text)
+{
+	if (text[0] < 0x80)
+		return text[0] >= ' ' && text[0] != 0x7f;
+	if (text[0] < 0xc2 || text[0] > 0xf4)
+		return 0;
+
+	size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+	}
+	bool c1_control = text[0] == 0xc2 && text[1] < 0xa0;
+	bool overlong = (text[0] == 0xe0 && text[1] < 0xa0) || (text[0] == 0xf0 && text[1] < 0x90);
+	return c1_control || overlong ? 0 : length;
+}
+
+static void write_all(const char *bytes, size_t length)
+{
+	while (length > 0) {
+		ssize_t written = write(log_fd, bytes, length);
+
+		if (written > 0) {
+			bytes += written;
+			length -= written;
+		} else if (errno == EAGAIN) {
+			ppoll(&(struct pollfd){.fd = log_fd, .events = POLLOUT}, 1, NULL, NULL);
+		} else if (errno != EINTR) {
+			return;
+		}
+	}
+}
+
+/* Uses no heap, so that it works when memory has run out or is corrupt. */
+void log_line(const char *line)
+{
+	char safe[MAX_LINE];
+	size_t length = 0;
+	int saved_errno = errno;
+
+	for (const uint8_t *next = (const uint8_t *)line; *next && length < sizeof(safe) - 5;) {
+		size_t printable = printable_length(next);
+
+		memcpy(safe + length, next, printable);
+		length += printable ? printable : escape_byte(*next, safe + length);
+		next += MAX(printable, 1);
+	}
+	safe[length++] = '\n';
+	write_all(safe, length);
+	errno = saved_errno;
+}
+
+void log_message(const char *format, ...)
+{
+	char line[MAX_LINE] = "sentry: ";
+	size_t prefix = strlen(line);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line + prefix, sizeof(line) - prefix, format, arguments);
+	va_end(arguments);
+	log_line(line);
+}
+
+const char *errno_text(int code)
+{
+	const char *text = strerrordesc_np(abs(code));
+
+	return text ? text : "Unknown error";
+}
+
+int error_set(struct error *error, int code, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(error->message, sizeof(error->message), format, arguments);
+	va_end(arguments);
+	return code;
+}
+
+int error_from_errno(struct error *error, const char *format, ...)
+{
+	int code = errno ? errno : EIO;
+	char what[sizeof(error->message)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(what, sizeof(what), format, arguments);
+	va_end(arguments);
+	return error_set(error, -code, "%s: %s", what, errno_text(code));
+}
+
+void assertion_failed(const char *condition, const char *file, int line)
+{
+	const char *slash = strrchr(file, '/');
+
+	log_message("internal error: %s is false at %s:%d", condition, slash ? slash + 1 : file,
+		    line);
+	__builtin_trap();
+}

@@ -1,0 +1,27 @@
+/* Messages for the user, and failures that carry their explanation up to whoever reports them. */
+#pragma once
+
+#include "base/macros.h"
+
+/*
+ * Writes "sentry: MESSAGE" as one line. Control characters and bytes that are not UTF-8 come out
+ * escaped, so a message may hold a guest's text.
+ */
+PRINTF_LIKE(1) void log_message(const char *format, ...);
+/* The same without the prefix, for traces and backtraces. */
+void log_line(const char *line);
+/* Standard error until this is called. */
+void log_set_fd(int fd);
+
+struct error {
+	char message[1024];
+};
+
+/* Records a message that names the thing, the cause and the way out. Returns `code`. */
+PRINTF_LIKE(3) int error_set(struct error *error, int code, const char *format, ...);
+/* Records "MESSAGE: " and the text of errno. Returns -errno. */
+PRINTF_LIKE(2) int error_from_errno(struct error *error, const char *format, ...);
+
+/* strerror() without the locale, whose files a confined process cannot open. Either sign will do.
+ */
+const char *errno_text(int code);

@@ -1,0 +1,159 @@
+/*
+ * A platform catches a guest's calls and holds its address spaces. The host manages the pages; the
+ * sentry decides every mapping. Each function that takes a thread is called by the fiber that owns
+ * the thread, between two runs, unless it says otherwise.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "base/fiber.h"
+#include "base/host_fd.h"
+#include "base/log.h"
+#include "platform/fpu_x86_64.h"
+#include "platform/registers_x86_64.h"
+
+struct platform;
+struct space;  /* an address space */
+struct thread; /* one flow of control in a space */
+
+struct address_range {
+	guest_addr start, end;
+};
+
+/* Guest memory that a call will probably read, so that a platform can send it with the call. */
+struct input_hint {
+	enum __attribute__((packed)) {
+		HINT_NONE,
+		HINT_STRING,
+		HINT_FIXED, /* `size` bytes */
+		HINT_ARRAY, /* `size` bytes times the next argument */
+	} kind;
+	uint8_t argument;
+	uint16_t size;
+};
+
+#define HINTED_CALLS 512
+#define HINTS_PER_CALL 2
+
+struct platform_options {
+	const char *name; /* NULL for the default */
+	size_t max_threads;
+	struct input_hint hints[HINTED_CALLS][HINTS_PER_CALL];
+};
+
+/* What is the same in every address space of a platform. */
+struct platform_layout {
+	guest_addr limit;	   /* guest mappings end below this */
+	struct address_range vdso; /* the code; empty if the host has none */
+	struct address_range vvar; /* its data, which lies just below */
+};
+
+/*
+ * Call while single-threaded, once the process has its namespaces and has dropped its privileges,
+ * and before its seccomp filter goes on: stubs inherit all but the filter. After loop_init().
+ */
+int platform_create(const struct platform_options *options, struct platform **created,
+		    struct error *error);
+void platform_destroy(struct platform *platform);
+const struct platform_layout *platform_layout(const struct platform *platform);
+/* For the worker: wakes the fibers whose threads have stopped, and dispatches host events. */
+void platform_wait(struct platform *platform, nanos deadline);
+
+/* Spaces and threads. A new thread has its creator's vector state; in a new space, a clean one. */
+
+MAY_BLOCK int space_create(struct platform *platform, struct space **space, struct thread **first);
+MAY_BLOCK int space_fork(struct thread *parent, struct space **space, struct thread **first);
+/* Call once all its threads are released. */
+void space_destroy(struct space *space);
+MAY_BLOCK int thread_create(struct thread *creator, struct thread **created);
+void thread_release(struct thread *thread);
+
+enum stop_reason {
+	STOP_CALL,	   /* `number` and the registers describe a call */
+	STOP_FOREIGN_CALL, /* a call by the 32-bit ABI */
+	STOP_FAULT,
+	STOP_INTERRUPT,
+	STOP_DEAD, /* the space was killed: by the host, or for breaking the protocol */
+};
+
+/* What a CPU exception means, in the terms of siginfo_t and the signal context. */
+struct fault {
+	int signal, code;
+	guest_addr address;
+	uint64_t trap_number, error_code;
+};
+
+struct stop {
+	enum stop_reason reason;
+	long number;
+	struct fault fault;
+	bool hot; /* this call site is worth thread_patch_call() */
+};
+
+/* Runs the guest from `regs` until it stops, and updates them. */
+MAY_BLOCK void thread_run(struct thread *thread, struct registers *regs, struct stop *stop);
+/* From anywhere: makes a thread_run() in progress return soon. */
+void thread_interrupt(struct thread *thread);
+
+MAY_BLOCK int thread_get_fpu(struct thread *thread, struct fpu_state *state);
+/* `state` has passed fpu_valid(). */
+void thread_set_fpu(struct thread *thread, const struct fpu_state *state);
+
+/* Mappings. The caller has checked that the range is its own. They return 0 or the host's errno. */
+
+struct host_mapping {
+	guest_addr address;
+	uint64_t length;
+	int prot;
+	bool shared;
+	bool no_reserve;
+	struct host_fd *file; /* NULL for anonymous memory */
+	uint64_t offset;
+};
+
+/* These only queue a change; thread_commit() carries out the queue up to the first failure. */
+MAY_BLOCK void thread_map(struct thread *thread, const struct host_mapping *mapping);
+MAY_BLOCK void thread_unmap(struct thread *thread, guest_addr address, uint64_t length);
+MAY_BLOCK void thread_protect(struct thread *thread, guest_addr address, uint64_t length, int prot);
+MAY_BLOCK void thread_advise(struct thread *thread, guest_addr address, uint64_t length,
+			     int advice);
+/* `to` may equal `from`. With `keep_old`, the old range stays mapped, and empty. */
+MAY_BLOCK void thread_remap(struct thread *thread, struct address_range from,
+			    struct address_range to, bool keep_old);
+MAY_BLOCK int thread_commit(struct thread *thread);
+
+/* Copies. They return the bytes moved before a fault, and never block. */
+
+/* From anywhere. They act at once. */
+size_t space_read(struct space *space, void *to, guest_addr from, size_t size);
+size_t space_write(struct space *space, guest_addr to, const void *from, size_t size);
+/* May give the memory as it was when the call was made. */
+size_t thread_read(struct thread *thread, void *to, guest_addr from, size_t size);
+/*
+ * May take effect as late as the thread's next run, and then cannot report a fault: the caller has
+ * checked that the range is writable, private memory.
+ */
+size_t thread_write(struct thread *thread, guest_addr to, const void *from, size_t size);
+/* Makes earlier thread_write()s take effect now. */
+void thread_flush_writes(struct thread *thread);
+/* Atomic. On return *expected holds what was found. Returns 0 or -EFAULT. */
+MAY_BLOCK int thread_compare_exchange(struct thread *thread, guest_addr address, uint32_t *expected,
+				      uint32_t desired);
+
+/*
+ * Rewrites the site of the call just made so that it reaches the sentry without a trap. `text` is a
+ * private mapping around it, with protection `prot`. Returns -ENOSPC if it needs a page for its own
+ * code near the site: map one readable and executable, and call again with it as `new_page`.
+ */
+MAY_BLOCK int thread_patch_call(struct thread *thread, const struct registers *regs, long number,
+				struct address_range text, int prot, guest_addr new_page);
+
+/* CPU time. */
+
+struct cpu_time {
+	nanos user, system;
+};
+
+/* From anywhere: all that the space's threads have used. */
+struct cpu_time space_cpu_time(struct space *space);
+MAY_BLOCK nanos thread_cpu_time(struct thread *thread);

@@ -1,0 +1,85 @@
+/* The root object: all of a sandbox's state hangs off one struct kernel. */
+#pragma once
+
+#include <sched.h>
+
+#include "base/log.h"
+#include "base/tree.h"
+#include "base/wait.h"
+#include "platform/platform.h"
+#include "sentry/futex.h"
+#include "sentry/identity.h"
+#include "sentry/ipc/ipc.h"
+#include "sentry/rlimits.h"
+#include "sentry/signal.h"
+
+struct network;
+struct process;
+struct task;
+struct unix_namespace;
+struct vfs;
+
+/* Carries out one system call, and returns its result or a negative errno. */
+typedef long syscall_handler(struct task *task, long number);
+
+struct kernel_options {
+	struct platform *platform;
+	struct vfs *vfs;
+	syscall_handler *handle_syscall;
+	/* Facts about the host, read before confinement. */
+	cpu_set_t cpus;
+	uint64_t memory_bytes;
+	size_t max_tasks;
+	bool strace;
+};
+
+struct kernel {
+	struct kernel_options options;
+	nanos boot_time; /* on clock_now() */
+
+	struct tree pids; /* struct pid, by number */
+	pid_t last_pid;
+	pid_t pid_max;
+	struct list processes; /* all that have not been reaped, by process->kernel_link */
+	size_t task_count;
+	uint64_t fork_count;
+	struct cpu_time retired_cpu_time; /* of the address spaces that are gone */
+	struct process *init;		  /* PID 1: it runs no program, and reaps orphans */
+	struct process *main_process;	  /* NULL before it starts and after it ends */
+
+	struct kernel_identity identity;
+	struct kernel_signals signals;
+	struct kernel_futexes futexes;
+	struct kernel_ipc ipc;
+	/* These belong to the sockets layer, and whoever sets them frees them. */
+	struct unix_namespace *unix_sockets;
+	struct network *network;
+
+	uint64_t unsupported_calls[HINTED_CALLS]; /* by number; higher numbers count in the last */
+};
+
+/* The first program of a sandbox. The kernel takes its own references. */
+struct program_spec {
+	const char *path; /* searched for in `environment`'s PATH if it has no slash */
+	char *const *arguments;
+	char *const *environment;
+	struct creds *creds;
+	struct fs_context *fs;
+	struct fd_table *files;
+	/* Optional: runs as the new task, before its program is loaded. */
+	int (*prepare)(struct task *task, void *context);
+	void *context;
+};
+
+int kernel_create(const struct kernel_options *options, struct kernel **created);
+void kernel_destroy(struct kernel *kernel);
+
+/*
+ * Runs the worker until the program has ended, then ends every other process. Returns the
+ * program's wait status. If it could not be started, returns a negative errno (-ENOENT when it or
+ * its interpreter was not found) and explains in `error`.
+ */
+int kernel_run(struct kernel *kernel, const struct program_spec *program, struct error *error);
+
+/* CPU time that guests have used since the start. */
+struct cpu_time kernel_cpu_time(struct kernel *kernel);

@@ -1,0 +1,151 @@
+/*
+ * Tasks (threads) and processes (thread groups).
+ *
+ * Each subject keeps its share of their state in a struct of its own header, and has hooks that
+ * clone.c, exec.c and exit.c call. A pointer to another task or process is valid only until the
+ * next block: hold its struct pid to keep track of it for longer.
+ */
+#pragma once
+
+#include "platform/platform.h"
+#include "sentry/futex.h"
+#include "sentry/identity.h"
+#include "sentry/ipc/ipc.h"
+#include "sentry/job_control.h"
+#include "sentry/kernel.h"
+#include "sentry/pid.h"
+#include "sentry/ptrace.h"
+#include "sentry/rlimits.h"
+#include "sentry/signal.h"
+#include "sentry/timers.h"
+#include "vfs/caller.h"
+#include "vfs/fd_table.h"
+
+#define TASK_NAME_BYTES 16
+#define NO_SYSCALL (-1L)
+
+struct mm;
+
+/* How restart_syscall continues a call that returned -ERESTART_RESTARTBLOCK. */
+struct restart_record {
+	long (*resume)(struct task *task, const struct restart_record *record);
+	nanos deadline;
+	uint64_t arguments[5];
+};
+
+struct task {
+	struct kernel *kernel;
+	struct process *process;
+	struct list process_link;
+	struct pid *pid;
+	char name[TASK_NAME_BYTES];
+	nanos start_time;
+
+	/* caller.creds lasts as long as the task. Its `fs`, and the next four, are NULL after exit.
+	 */
+	struct caller caller;
+	struct fd_table *files;
+	struct mm *mm;
+	struct thread *thread; /* also NULL while it is lent to a vfork child */
+	struct fiber *fiber;
+
+	struct registers regs;
+	long syscall_number; /* of the call that is being served or returned from, else NO_SYSCALL
+			      */
+	struct restart_record restart;
+	bool in_guest; /* running the guest's own code */
+	bool exiting;
+	bool exited; /* only a process's leader, or a traced task, lingers in this state */
+	int exit_status;
+
+	guest_addr clear_child_tid;
+	guest_addr set_child_tid;
+	struct vfork_wait *vfork_parent;
+	uint64_t voluntary_switches;
+
+	struct task_identity identity;
+	struct task_signals signals;
+	struct task_futexes futexes;
+	struct task_ipc ipc;
+	struct task_ptrace ptrace;
+};
+
+struct process {
+	struct kernel *kernel;
+	struct list kernel_link;
+	struct pid *pid;
+	struct task *leader; /* stays in `tasks` until the process is reaped */
+	struct list tasks;
+	size_t live_tasks;
+
+	struct process *parent; /* NULL only for init */
+	struct list sibling_link;
+	struct list children;
+	struct wait_queue child_events; /* woken when wait() may have something to report */
+	struct wait_queue
+		exit_events; /* woken with POLLIN on becoming a zombie, POLLHUP when reaped */
+	int exit_signal;
+	int parent_death_signal;
+	bool child_subreaper;
+	bool has_execed;
+
+	bool exiting;	      /* every task must exit, with `exit_status` */
+	struct task *execing; /* every task but this one must exit */
+	bool zombie;
+	int exit_status; /* as wait() reports it */
+
+	struct cpu_time cpu_time_offset;   /* added to the address space's own: see cpu_time.c */
+	struct cpu_time children_cpu_time; /* of those that were waited for */
+
+	struct process_identity identity;
+	struct process_limits limits;
+	struct process_signals signals;
+	struct process_timers timers;
+	struct process_job job;
+};
+
+static inline struct task *task_of(const struct caller *caller)
+{
+	return CONTAINER_OF(caller, struct task, caller);
+}
+
+static inline const struct creds *task_creds(const struct task *task)
+{
+	return task->caller.creds;
+}
+
+static inline bool task_capable(const struct task *task, int capability)
+{
+	return creds_capable(task->caller.creds, capability);
+}
+
+static inline pid_t task_id(const struct task *task)
+{
+	return task->pid->number;
+}
+
+static inline pid_t process_id(const struct process *process)
+{
+	return process->pid->number;
+}
+
+/* True when the task must stop whatever it is doing and exit. */
+static inline bool task_must_exit(const struct task *task)
+{
+	const struct process *process = task->process;
+
+	return task->exiting || process->exiting || (process->execing && process->execing != task);
+}
+
+/*
+ * Ends the task's interruptible wait, or its run in the guest, so that it calls signals_deliver()
+ * before it next runs guest code. The mark stays until signals.c clears it on the task's fiber.
+ */
+void task_interrupt(struct task *task);
+
+/* Makes every task of the process exit. The first `wait_status` given is the one reported. */
+void process_kill(struct process *process, int wait_status);
+
+struct cpu_time process_cpu_time(struct process *process);
+/* Exact for `caller` itself; for another task, its share of the process's time. */
+MAY_BLOCK nanos task_cpu_time(struct task *caller, struct task *task);

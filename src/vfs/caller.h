@@ -1,0 +1,42 @@
+/*
+ * What the VFS knows of the task that calls it. Each task embeds one, and layers above the VFS get
+ * the task back with task_of().
+ */
+#pragma once
+
+#include "vfs/creds.h"
+
+struct caller;
+struct fs_context;
+struct job_control_ops;
+
+struct caller_ops {
+	/* Return the bytes copied, which are fewer than `size` after a fault. They never block. */
+	size_t (*copy_in)(struct caller *caller, void *to, guest_addr from, size_t size);
+	size_t (*copy_out)(struct caller *caller, guest_addr to, const void *from, size_t size);
+	/* Sends the calling thread a signal, such as SIGPIPE or SIGXFSZ. */
+	void (*raise)(struct caller *caller, int signal);
+	pid_t (*process_id)(const struct caller *caller);
+	/* The soft limit for an RLIMIT_ resource. */
+	uint64_t (*limit)(const struct caller *caller, int resource);
+	/* Sessions and process groups, as terminals need them. */
+	const struct job_control_ops *job_control;
+};
+
+struct caller {
+	const struct caller_ops *ops;
+	struct creds *creds;
+	struct fs_context *fs; /* root, working directory and umask */
+};
+
+/* All or nothing: 0 or -EFAULT. */
+static inline int caller_copy_in(struct caller *caller, void *to, guest_addr from, size_t size)
+{
+	return caller->ops->copy_in(caller, to, from, size) == size ? 0 : -EFAULT;
+}
+
+static inline int caller_copy_out(struct caller *caller, guest_addr to, const void *from,
+				  size_t size)
+{
+	return caller->ops->copy_out(caller, to, from, size) == size ? 0 : -EFAULT;
+}

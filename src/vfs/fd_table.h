@@ -1,0 +1,24 @@
+/* A table of descriptors, shared by the tasks that were cloned with CLONE_FILES. */
+#pragma once
+
+#include "vfs/file.h"
+
+struct fd_table;
+
+/* These return NULL without memory. */
+struct fd_table *fd_table_create(void);
+struct fd_table *fd_table_copy(const struct fd_table *table);
+
+struct fd_table *fd_table_get(struct fd_table *table);
+/* The last reference closes every descriptor. */
+void fd_table_put(struct fd_table *table);
+bool fd_table_shared(const struct fd_table *table);
+void fd_table_close_on_exec(struct fd_table *table);
+
+/* Gives a new reference, or -EBADF. A descriptor opened with O_PATH counts as bad. */
+int fd_lookup(struct fd_table *table, int fd, struct file **file);
+int fd_lookup_any(struct fd_table *table, int fd, struct file **file);
+/* Returns the lowest free descriptor under the caller's RLIMIT_NOFILE. Takes its own reference. */
+int fd_install(struct fd_table *table, struct caller *caller, struct file *file,
+	       bool close_on_exec);
+int fd_close(struct fd_table *table, int fd);

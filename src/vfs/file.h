@@ -1,0 +1,80 @@
+/* An open file description: what descriptors refer to. */
+#pragma once
+
+#include "base/host_fd.h"
+#include "base/text.h"
+#include "base/wait.h"
+#include "vfs/io.h"
+
+struct dentry;
+struct dir_emitter;
+struct file;
+struct inode;
+struct mount;
+struct vfs;
+
+/* A place in the tree. It holds a reference on each part. */
+struct path {
+	struct mount *mount;
+	struct dentry *dentry;
+};
+
+/* An operation that is NULL fails as it does on Linux for a file that lacks it. */
+struct file_ops {
+	/* Return the bytes moved or a negative errno. They wait unless io->nonblocking. */
+	MAY_BLOCK ssize_t (*read)(struct file *file, struct io *io);
+	MAY_BLOCK ssize_t (*write)(struct file *file, struct io *io);
+	/* Returns the new position. A file without it is a stream: ESPIPE, also for pread. */
+	off_t (*seek)(struct file *file, off_t offset, int whence);
+	int (*read_dir)(struct file *file, struct dir_emitter *emitter);
+	/* The poll(2) bits that hold now. Whoever may have set one wakes `file->events`. */
+	unsigned (*poll)(struct file *file, struct caller *caller);
+	MAY_BLOCK long (*ioctl)(struct file *file, struct caller *caller, unsigned request,
+				guest_addr argument);
+	/*
+	 * Gives a new reference to the host file that backs a mapping, at the same offsets, or NULL
+	 * for anonymous memory. `writes_through`: it is shared, and the file is open for writing.
+	 * It is asked once per mmap; the mapping then keeps `file` open.
+	 */
+	int (*map)(struct file *file, int prot, bool writes_through, struct host_fd **backing);
+	/* Told +1 and -1 as mappings that write through come and go. */
+	void (*count_writable_mappings)(struct file *file, int change);
+	MAY_BLOCK int (*sync)(struct file *file, bool data_only);
+	/* Appends this kind's own lines of /proc/PID/fdinfo. */
+	void (*describe)(struct file *file, struct text *text);
+	/* The last reference has gone. Must not block: it may run outside a fiber. */
+	void (*release)(struct file *file);
+};
+
+struct file {
+	struct ref ref;
+	const struct file_ops *ops;
+	struct path path;
+	struct inode *inode;
+	int flags; /* as F_GETFL shows them */
+	off_t position;
+	void *state;		   /* belongs to `ops` */
+	struct wait_queue *events; /* set by a file that has `poll`; lives as long as the file */
+	/* Told once, before `release`, by those who watch the file without a reference (epoll). */
+	struct wait_queue closing;
+};
+
+/*
+ * A file in no directory. `name` is what /proc/PID/fd shows for it: with `type` 0 it is
+ * "anon_inode:NAME", and with S_IFIFO or S_IFSOCK it is "NAME:[inode number]".
+ */
+int file_create_anonymous(struct caller *caller, const char *name, mode_t type, int flags,
+			  const struct file_ops *ops, void *state, struct file **created);
+
+struct file *file_get(struct file *file);
+void file_put(struct file *file);
+DEFINE_AUTO(file, struct file *, file_put);
+
+bool file_readable(const struct file *file);
+bool file_writable(const struct file *file);
+
+/* With the checks and side effects of read(2) and write(2). A NULL `offset`: the file's own. */
+MAY_BLOCK ssize_t file_read(struct file *file, struct io *io, const off_t *offset);
+MAY_BLOCK ssize_t file_write(struct file *file, struct io *io, const off_t *offset);
+/* A file without `poll` is always ready. */
+unsigned file_poll(struct file *file, struct caller *caller);

@@ -1,0 +1,12 @@
+# tests/unit/LAYER/*.c become one Criterion program, unit_LAYER, linked against that layer alone.
+file(GLOB all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE layers)
+list(REMOVE_DUPLICATES layers)
+
+foreach(layer ${layers})
+  set(sources ${all_sources})
+  list(FILTER sources INCLUDE REGEX "^${layer}/")
+  add_executable(unit_${layer} ${sources})
+  target_link_libraries(unit_${layer} PRIVATE layer_${layer} criterion)
+  add_test(NAME unit_${layer} COMMAND unit_${layer})
+endforeach()
