@@ -1,18 +1,23 @@
-/* Futexes. */
+/* Futexes. The operations themselves are in futex_ops.h. */
 #pragma once
 
 #include "base/fiber.h"
 #include "base/hash.h"
 
+struct futex_waiter;
 struct task;
 
 /* Both start zeroed. */
 struct kernel_futexes {
-	struct hash_table queues;
+	struct hash_table queues;   /* the first waiter on each futex */
+	struct hash_table pi_locks; /* the PI futexes that are being operated on */
 };
 
 struct task_futexes {
 	guest_addr robust_list;
+	struct list pi_waiters; /* those who wait for a PI futex that it owns; zeroed until used */
+	struct futex_waiter *pi_wait; /* its own wait for one */
+	bool gave_up;		      /* it has exited, and can own none */
 };
 
 /* Wakes one waiter on a thread id that has just been cleared. */

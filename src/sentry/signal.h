@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/tree.h"
 #include "base/wait.h"
 #include "platform/platform.h"
 
@@ -10,14 +11,60 @@ struct kernel;
 struct process;
 struct task;
 
+#define LAST_SIGNAL 64
+#define FIRST_REALTIME_SIGNAL 32
+
 typedef uint64_t signal_set;
 #define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+#define UNBLOCKABLE_SIGNALS (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+
+static inline bool signal_valid(long signal)
+{
+	return signal >= 1 && signal <= LAST_SIGNAL;
+}
+
+#define HANDLER_DEFAULT 0
+#define HANDLER_IGNORE 1
+
+/* Laid out as rt_sigaction takes it. */
+struct signal_action {
+	guest_addr handler;
+	uint64_t flags;
+	guest_addr restorer;
+	signal_set mask;
+};
+
+/* Shared by the processes that were cloned with CLONE_SIGHAND. */
+struct signal_actions {
+	struct ref ref;
+	struct signal_action of[LAST_SIGNAL + 1];
+};
+
+/* Laid out as the guest's stack_t. */
+struct signal_stack {
+	guest_addr base;
+	uint32_t flags, padding;
+	uint64_t size;
+};
+
+struct pending_signals {
+	signal_set set;
+	struct list queue; /* struct queued_signal, oldest first; a member of `set` may have none */
+};
 
 struct kernel_signals {
-	size_t queued;
+	struct tree quotas; /* how many signals are queued for each user */
+	/* Woken with signal_events() of each signal that becomes pending anywhere, for signalfd. */
+	struct wait_queue arrivals;
 };
 
 struct process_signals {
+	struct signal_actions *actions;
+	struct pending_signals pending;
+	struct task *last_receiver; /* where the search for a willing task starts; may be NULL */
+
+	int stop_signal;      /* of the group stop that is in progress or in force, else 0 */
+	size_t stops_awaited; /* tasks that have yet to join it */
 	bool stopped;
 	/* What wait() has yet to report. It clears them. */
 	int unreported_stop; /* the signal, or 0 */
@@ -26,7 +73,28 @@ struct process_signals {
 
 struct task_signals {
 	signal_set blocked;
+	struct pending_signals pending;
+	signal_set awaited;    /* blocked, but taken by the sigtimedwait() that is in progress */
+	signal_set saved_mask; /* what a temporary mask has replaced, if `mask_saved` */
+	bool mask_saved;
+	struct signal_stack stack;
+	struct fault last_fault; /* every frame repeats it */
+
+	bool stop_dequeued; /* it holds a stop signal that no SIGCONT has overtaken */
+	bool must_stop;
+	bool stop_awaited; /* counted in its process's `stops_awaited` */
+	bool stopped;	   /* by a group stop; for a stop under a tracer, see task_ptrace */
 };
+
+/* For /proc. The last is what counts against RLIMIT_SIGPENDING: all of the task's user's. */
+signal_set signals_ignored(const struct process *process);
+signal_set signals_caught(const struct process *process);
+size_t signals_queued(const struct task *task);
+
+/* A zeroed siginfo_t with these fields. `sender` gives si_pid and si_uid, and may be NULL. */
+siginfo_t signal_info(int signal, int code, const struct task *sender);
+/* Whether kill(2) would let `sender` send `signal` (or 0) to `target`. */
+bool signal_permitted(const struct task *sender, const struct task *target, int signal);
 
 /* Sending. None of these checks permission. They return 0, or -EAGAIN if the queue is full. */
 
