@@ -8,22 +8,47 @@
 struct file;
 struct kernel;
 struct process;
+struct seccomp_filter;
 struct task;
 
+#define KERNEL_NAME "Linux"
+#define KERNEL_RELEASE "6.1.0"
+#define KERNEL_BUILD "#1 SMP sentry " SENTRY_VERSION
+#define UTS_NAME_BYTES 65
+
+#define NICE_MIN (-20)
+#define NICE_MAX 19
+
 struct kernel_identity {
-	char hostname[65];
+	char hostname[UTS_NAME_BYTES];
+	char domainname[UTS_NAME_BYTES];
 };
 
 struct process_identity {
 	bool dumpable;
+	bool huge_pages_disabled;
+	unsigned registered_barriers; /* MEMBARRIER_CMD_REGISTER_ bits */
+	int oom_score_adjustment;
 };
 
+/* The host schedules the guest's threads, so policies and priorities are only recorded. */
 struct task_identity {
 	bool no_new_privs;
 	unsigned personality;
 	int nice;
 	cpu_set_t affinity;
+	int policy; /* SCHED_ */
+	int realtime_priority;
+	bool reset_on_fork;
+	int io_priority;
+	uint64_t timer_slack, default_timer_slack; /* in nanoseconds */
+	int machine_check_policy;		   /* PR_MCE_KILL_ */
+	int seccomp_mode;			   /* SECCOMP_MODE_ */
+	struct seccomp_filter *seccomp_filter;	   /* the newest, with a reference, or NULL */
 };
+
+/* Takes its own reference. A change of ids or a gain of privilege makes the process undumpable. */
+void task_set_creds(struct task *task, struct creds *creds);
 
 /* Whether `task` may look into `target`, by the rules of ptrace(2)'s access modes. */
 bool task_may_inspect(const struct task *task, const struct task *target, bool by_fs_ids);
@@ -44,3 +69,5 @@ void identity_clone(struct task *child, const struct task *parent, uint64_t clon
 int identity_prepare_exec(struct task *task, struct file *program, struct exec_identity *next);
 /* Takes its own reference. */
 void identity_commit_exec(struct task *task, const struct exec_identity *next);
+/* Also runs on a zeroed struct, when a clone fails half-way. */
+void identity_release_task(struct task *task);

@@ -1,22 +1,59 @@
 /* Process groups, sessions and their controlling terminals. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/list.h"
 
 struct job_control_ops;
+struct pid;
 struct process;
-struct process_group;
+struct task;
+struct tty;
+
+/* Lives while it has a group. */
+struct session {
+	struct pid *pid;
+	struct list groups;
+	/* The foreground group when the terminal hung up, which is told when the leader exits. */
+	struct pid *hung_up_group;
+};
+
+/* Lives while it has a member, zombies included. `pid->group` points back at it. */
+struct process_group {
+	struct pid *pid;
+	struct session *session;
+	struct list session_link;
+	struct list members; /* struct process, by job.group_link */
+};
 
 struct process_job {
 	struct process_group *group;
 	struct list group_link;
+	bool leads_session;
+	struct tty *tty; /* the controlling terminal, with a reference, or NULL */
 };
+
+#define GROUP_EACH(member, group)                                                                  \
+	LIST_EACH(member, &(group)->members, struct process, job.group_link)
 
 extern const struct job_control_ops job_control_for_tasks;
 
 pid_t process_group_id(const struct process *process);
 pid_t process_session_id(const struct process *process);
 bool process_group_orphaned(const struct process *process);
+/* For /proc/PID/stat: the terminal's device number or 0, and its foreground group or -1. */
+dev_t process_terminal_device(const struct process *process);
+pid_t process_terminal_group_id(const struct process *process);
+
+/* NULL if no process is in such a group. Valid until the next block. */
+struct process_group *process_group_find(const struct task *viewer, pid_t number);
+/* Sends each member a signal from the kernel. `group` may be NULL. */
+void process_group_signal(struct process_group *group, int signal);
+
+/* setpgid(2) and setsid(2). */
+int process_set_group(struct task *task, pid_t pid, pid_t group_id);
+pid_t process_create_session(struct process *process);
 
 /* Hooks. */
 
