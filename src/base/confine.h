@@ -1,0 +1,97 @@
+/*
+ * The layers with which a process locks itself in, in the order of their use. Each returns 0, or a
+ * negative errno with a message that names the layer.
+ */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "base/log.h"
+
+/*
+ * Both need CAP_SYS_ADMIN over a mount namespace of the process's own. The first stops mounts from
+ * propagating, and gives a descriptor for a new tmpfs, in which to mount what is to stay in reach.
+ * Absolute paths still lead to the host's files. The second makes that tmpfs the root, read-only,
+ * and lets go of all else.
+ */
+int confine_prepare_root(struct error *error);
+int confine_enter_root(int root, struct error *error);
+/* The two together, with nothing mounted. */
+int confine_enter_empty_root(struct error *error);
+
+/* Keeps only the capabilities in the mask `kept`, in every set, and sets no_new_privs. */
+int confine_drop_privileges(uint64_t kept, struct error *error);
+
+struct landlock_grant {
+	int fd; /* a directory, with all below it, or one file */
+	bool writable;
+};
+
+/*
+ * Lets this thread and its later children open nothing but `grants`, and bind or connect no TCP
+ * socket. They can then trace or read the memory of only their own later children. Does nothing on
+ * a host without Landlock.
+ */
+int confine_landlock(const struct landlock_grant *grants, size_t count, struct error *error);
+
+/* Holds when (argument & mask) == value. One with a zero mask is not in use. */
+struct argument_condition {
+	unsigned index;
+	uint64_t mask, value;
+};
+
+#define ARGUMENT_IS(index, value)                                                                  \
+	{                                                                                          \
+		index, UINT64_MAX, value                                                           \
+	}
+/* For an argument of type int, whose upper half the host ignores. */
+#define INT_ARGUMENT_IS(index, value)                                                              \
+	{                                                                                          \
+		index, UINT32_MAX, (uint32_t)(value)                                               \
+	}
+#define ARGUMENT_LACKS(index, bits)                                                                \
+	{                                                                                          \
+		index, bits, 0                                                                     \
+	}
+#define ARGUMENT_MASKED(index, mask, value)                                                        \
+	{                                                                                          \
+		index, mask, value                                                                 \
+	}
+
+/* One row of a policy. Rows for the same call are alternatives. */
+struct host_call {
+	const char *name;
+	int number;
+	int fails_with; /* if not 0, the call is never made, and gives this errno */
+	const char *reason;
+	struct argument_condition conditions[3]; /* all must hold */
+};
+
+#define ALLOW_CALL(call, why)                                                                      \
+	{                                                                                          \
+#call, SYS_##call, 0, why                                                          \
+	}
+#define ALLOW_CALL_IF(call, why, ...)                                                              \
+	{                                                                                          \
+#call, SYS_##call, 0, why,                                                         \
+		{                                                                                  \
+			__VA_ARGS__                                                                \
+		}                                                                                  \
+	}
+#define FAIL_CALL(call, code, why)                                                                 \
+	{                                                                                          \
+#call, SYS_##call, code, why                                                       \
+	}
+
+struct seccomp_policy {
+	const char *process; /* "sentry", "gofer" */
+	const struct host_call *calls;
+	size_t count;
+	/* Any other call kills the process. With this it raises SIGSYS, for a crash report. */
+	bool traps;
+};
+
+/* Applies to every thread of the process. */
+int confine_seccomp(const struct seccomp_policy *policy, struct error *error);
+/* How many different calls can reach the host. */
+size_t seccomp_policy_allowed_calls(const struct seccomp_policy *policy);
