@@ -40,6 +40,8 @@ struct file_ops {
 	/* Told +1 and -1 as mappings that write through come and go. */
 	void (*count_writable_mappings)(struct file *file, int change);
 	MAY_BLOCK int (*sync)(struct file *file, bool data_only);
+	/* fallocate(2) on a regular file. The range and the combination of modes are valid. */
+	int (*allocate)(struct file *file, int mode, off_t offset, off_t length);
 	/* Appends this kind's own lines of /proc/PID/fdinfo. */
 	void (*describe)(struct file *file, struct text *text);
 	/* The last reference has gone. Must not block: it may run outside a fiber. */
@@ -57,6 +59,11 @@ struct file {
 	struct wait_queue *events; /* set by a file that has `poll`; lives as long as the file */
 	/* Told once, before `release`, by those who watch the file without a reference (epoll). */
 	struct wait_queue closing;
+
+	/* The rest belongs to the VFS. */
+	struct file_owner *owner; /* who gets SIGIO, or NULL */
+	bool counts_as_writer, denies_writers;
+	bool notifies; /* inotify hears of what is done with it */
 };
 
 /*
@@ -65,6 +72,10 @@ struct file {
  */
 int file_create_anonymous(struct caller *caller, const char *name, mode_t type, int flags,
 			  const struct file_ops *ops, void *state, struct file **created);
+
+/* Another open file on the inode of `sibling`, as the two ends of a pipe are. */
+int file_create_sibling(const struct file *sibling, int flags, const struct file_ops *ops,
+			void *state, struct file **created);
 
 struct file *file_get(struct file *file);
 void file_put(struct file *file);
@@ -78,3 +89,8 @@ MAY_BLOCK ssize_t file_read(struct file *file, struct io *io, const off_t *offse
 MAY_BLOCK ssize_t file_write(struct file *file, struct io *io, const off_t *offset);
 /* A file without `poll` is always ready. */
 unsigned file_poll(struct file *file, struct caller *caller);
+
+/* As lseek(2). */
+off_t file_seek(struct file *file, off_t offset, int whence);
+/* Does the work of a `seek` for a file of `size` bytes without holes, and stores the position. */
+off_t file_seek_within(struct file *file, off_t offset, int whence, off_t size);

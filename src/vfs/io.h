@@ -3,6 +3,9 @@
 
 #include "vfs/caller.h"
 
+/* The most that one read or write moves, as on Linux. */
+#define MAX_IO_BYTES 0x7ffff000ULL
+
 /* Laid out as the guest's struct iovec. */
 struct io_segment {
 	guest_addr base;
@@ -38,3 +41,7 @@ ssize_t io_take(struct io *io, void *to, size_t size);
 ssize_t io_put_zeros(struct io *io, size_t size);
 /* Steps back over bytes that were taken but could not be used. */
 void io_rewind(struct io *io, size_t size);
+
+/* Move all that remains from or to a regular host file at io->offset, which they advance. */
+ssize_t io_read_host_file(struct io *io, int fd);
+ssize_t io_write_host_file(struct io *io, int fd);

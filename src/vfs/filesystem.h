@@ -1,0 +1,64 @@
+/* One instance of a filesystem: Linux's superblock. Its implementation embeds it. */
+#pragma once
+
+#include <sys/statfs.h>
+
+#include "base/list.h"
+#include "base/ref.h"
+#include "base/text.h"
+
+struct dentry;
+struct filesystem;
+struct inode;
+struct vfs;
+
+/* All but `type_name` and `destroy` are optional. */
+struct filesystem_ops {
+	const char *type_name; /* as /proc/mounts shows it */
+	long magic;	       /* f_type */
+	/* Reads move inode->atime, by the mount's rules. */
+	bool tracks_access_time;
+	/* Names that were not found are asked for again each time. */
+	bool forgets_misses;
+	/* Dentries are freed as soon as nobody uses them. */
+	bool forgets_unused;
+
+	/* `status` arrives with the type, id, flags, block size and name length filled in. */
+	int (*statfs)(struct dentry *dentry, struct statfs *status);
+	MAY_BLOCK int (*sync)(struct filesystem *fs);
+	/* Applies the options of mount(2) with MS_REMOUNT. */
+	int (*reconfigure)(struct filesystem *fs, const char *options);
+	/* Appends ",option" for each that /proc/mounts should show. */
+	void (*describe)(struct filesystem *fs, struct text *text);
+	/* A dentry whose `state` is set is about to be freed. It still has its inode and parent. */
+	void (*release_dentry)(struct dentry *dentry);
+	/* Every dentry has gone, the root too. */
+	void (*destroy)(struct filesystem *fs);
+};
+
+/* Mounts hold references to it. Dentries and inodes do not: whoever keeps one keeps a path. */
+struct filesystem {
+	struct ref ref;
+	const struct filesystem_ops *ops;
+	struct vfs *vfs;
+	struct list link;
+	struct dentry *root;
+	dev_t device; /* st_dev */
+	uint64_t last_inode_number;
+	bool read_only;
+	struct list watches; /* inotify's */
+};
+
+/* From here on, filesystem_put() is the way to free it, even if it never gets a root. */
+void filesystem_init(struct filesystem *fs, struct vfs *vfs, const struct filesystem_ops *ops);
+/* Consumes the reference to `root`, even when it fails. */
+int filesystem_set_root(struct filesystem *fs, struct inode *root);
+
+struct filesystem *filesystem_get(struct filesystem *fs);
+void filesystem_put(struct filesystem *fs);
+DEFINE_AUTO(filesystem, struct filesystem *, filesystem_put);
+
+static inline uint64_t filesystem_next_inode_number(struct filesystem *fs)
+{
+	return ++fs->last_inode_number;
+}

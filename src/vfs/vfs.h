@@ -1,0 +1,74 @@
+/*
+ * The root object of the file layer, and its registries.
+ *
+ * Nothing in a path walk or a directory operation switches fibers, so each is atomic.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "base/list.h"
+#include "vfs/caller.h"
+
+struct file;
+struct filesystem;
+struct inode;
+struct mount;
+
+/* A range of character devices. The registrant keeps it alive until the vfs is destroyed. */
+struct char_device {
+	unsigned major, first_minor, minor_count;
+	/* Sets file->ops, and `state` and `events` as needed. The number is file->inode->device. */
+	MAY_BLOCK int (*open)(struct char_device *device, struct file *file, struct caller *caller);
+	/* Optional: the vfs is being destroyed, and every file is closed. */
+	void (*release)(struct char_device *device);
+	struct list link;
+};
+
+/* A kind of filesystem that mount(2) can make. It is kept alive in the same way. */
+struct filesystem_type {
+	const char *name;
+	/* `options` is the guest's text, never NULL. Gives a new reference. */
+	int (*create)(struct filesystem_type *type, struct caller *caller, const char *options,
+		      struct filesystem **created);
+	void (*release)(struct filesystem_type *type); /* optional */
+	struct list link;
+};
+
+struct vfs {
+	struct hash_table dentries; /* by parent and name */
+	struct list idle_dentries;  /* candidates for eviction, oldest first */
+	size_t idle_count, idle_limit;
+
+	struct hash_table mounts; /* by parent mount and mount point */
+	size_t mount_count;
+	int last_mount_id;
+	uint64_t last_namespace_id;
+
+	struct list filesystems;
+	struct list filesystem_types;
+	struct list char_devices;
+	unsigned last_device_minor;
+
+	struct mount *anonymous_mount; /* of pipes, sockets and their like */
+	struct inode *shared_anonymous_inode;
+	struct mount *memory_mount; /* of unlinked tmpfs files */
+	/* What memfds and the tmpfs mounts of a guest draw on. It starts without limits. */
+	struct tmpfs_budget *memory_budget;
+
+	size_t open_files;
+	struct list inodes_with_locks;
+	struct list lock_waits;
+	size_t inotify_instances, inotify_watches;
+	uint32_t last_rename_cookie;
+};
+
+/* It knows the type "tmpfs" from the start. */
+int vfs_create(struct vfs **created);
+/* Every file, fs_context, mount and filesystem must have been released. */
+void vfs_destroy(struct vfs *vfs);
+
+void vfs_register_char_device(struct vfs *vfs, struct char_device *device);
+struct char_device *vfs_find_char_device(const struct vfs *vfs, dev_t number);
+
+void vfs_register_filesystem_type(struct vfs *vfs, struct filesystem_type *type);
+struct filesystem_type *vfs_find_filesystem_type(const struct vfs *vfs, const char *name);
