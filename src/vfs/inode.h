@@ -23,6 +23,7 @@ struct lookup_hint {
 	/* The path after this name, as the guest wrote it: "" or "/b//../c/". Never NULL. */
 	const char *rest;
 	int open_flags; /* of the open that is under way, or NOT_OPENING */
+	uint64_t walk;	/* differs from one walk to the next, for work that is due once in each */
 };
 
 /* A file to be made. The owner, the umask and a set-group-id directory are accounted for. */
@@ -135,11 +136,7 @@ struct inode {
 	/* Optional. The filesystem owns it, and does not change it while the inode lives. */
 	const char *link_target;
 
-	/* These belong to pipes and to Unix sockets, which keep a path while one is set. */
-	union {
-		struct pipe *pipe;
-		void *bound_socket;
-	};
+	struct pipe *pipe; /* of a FIFO or a pipe that is open; it belongs to pipe.c */
 
 	/* The rest belongs to the VFS. */
 	int writers; /* files open for writing; if negative, those that deny it */
@@ -178,6 +175,3 @@ int inode_permits(struct inode *inode, struct caller *caller, unsigned access);
 int inode_permits_by_mode(const struct inode *inode, const struct creds *creds, unsigned access);
 /* Its owner, or one with CAP_FOWNER. */
 bool inode_owned_by(const struct inode *inode, const struct creds *creds);
-
-/* Pipes supply this: it opens a FIFO, or reopens a pipe through /proc, as `open` above does. */
-MAY_BLOCK int fifo_open(struct file *file, struct caller *caller);

@@ -38,6 +38,7 @@ struct vfs {
 	struct hash_table dentries; /* by parent and name */
 	struct list idle_dentries;  /* candidates for eviction, oldest first */
 	size_t idle_count, idle_limit;
+	uint64_t walk_count;
 
 	struct hash_table mounts; /* by parent mount and mount point */
 	size_t mount_count;

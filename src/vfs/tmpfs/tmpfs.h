@@ -19,6 +19,12 @@ struct tmpfs_budget *tmpfs_budget_create(struct tmpfs_budget *parent, uint64_t m
 void tmpfs_budget_put(struct tmpfs_budget *budget);
 DEFINE_AUTO(tmpfs_budget, struct tmpfs_budget *, tmpfs_budget_put);
 
+/* Returns 0 or -ENOSPC. */
+int tmpfs_budget_charge(struct tmpfs_budget *budget, uint64_t bytes, uint64_t inodes);
+void tmpfs_budget_refund(struct tmpfs_budget *budget, uint64_t bytes, uint64_t inodes);
+/* Fills in the counts of blocks and files. */
+void tmpfs_budget_report(const struct tmpfs_budget *budget, struct statfs *status);
+
 struct tmpfs_options {
 	mode_t mode; /* the permissions and owner of the root */
 	uid_t uid;

@@ -1,0 +1,34 @@
+/*
+ * The bytes of a regular file in memory. They are sparse, and move to a memfd of their own when
+ * first mapped. These functions keep the size and block count of the inode, but not its times.
+ */
+#pragma once
+
+#include "base/tree.h"
+#include "vfs/tmpfs/tmpfs.h"
+
+struct content {
+	struct inode *inode;
+	struct tmpfs_budget *budget;
+	struct tree chunks;    /* while it has no memfd */
+	struct host_fd *memfd; /* or NULL */
+	uint64_t pages;	       /* charged to the budget */
+};
+
+/* It starts as a hole of inode->size bytes. `inode` and `budget` outlive it. */
+void content_init(struct content *content, struct inode *inode, struct tmpfs_budget *budget);
+void content_destroy(struct content *content);
+
+/* At io->offset; a write goes to the end instead if io->append. */
+ssize_t content_read(struct content *content, struct io *io);
+ssize_t content_write(struct content *content, struct io *io);
+int content_resize(struct content *content, off_t size);
+/* As fallocate(2), with FALLOC_FL_KEEP_SIZE and FALLOC_FL_PUNCH_HOLE. */
+int content_allocate(struct content *content, int mode, off_t offset, off_t length);
+/* A whole `seek` operation, SEEK_DATA and SEEK_HOLE included. */
+off_t content_seek(struct content *content, struct file *file, off_t offset, int whence);
+
+/* Gives a new reference. */
+int content_map(struct content *content, struct host_fd **backing);
+/* Accounts for pages that mappings have touched. Call it for stat, and when a file is released. */
+void content_recount(struct content *content);
