@@ -69,13 +69,15 @@ enum support {
 	SUPPORT_REFUSED,
 };
 
+#define SYSCALL_ARGUMENTS 6
+
 struct syscall {
 	const char *name;
 	int number;
 	enum support support;
 	const char *note; /* what is missing, or why it is refused */
 	int refusal;	  /* the errno of a refused call */
-	enum argument_kind arguments[6];
+	enum argument_kind arguments[SYSCALL_ARGUMENTS];
 	long (*call)(struct task *task, const uint64_t *arguments);
 };
 

@@ -1,0 +1,122 @@
+/*
+ * Calls that no family implements. ENOSYS is what a Linux built without the feature says, and EPERM
+ * what a container says: programs are written to go on after either.
+ */
+#include "syscalls/table.h"
+
+/* A family's own row for one of these numbers takes precedence. */
+#define WEAK_(pragma) _Pragma(#pragma)
+#undef REFUSED
+#define REFUSED(call_name, error, why)                                                             \
+	WEAK_(weak syscall_row_##call_name)                                                        \
+	SYSCALL_ROW_(call_name, .support = SUPPORT_REFUSED, .refusal = (error), .note = (why))
+
+#define NO_MODULES "there are no kernel modules"
+#define NO_MACHINE "the machine is not the guest's"
+#define NO_RINGS "no io_uring; programs fall back to epoll and threads"
+#define NO_KEYRINGS "no kernel keyrings"
+#define NO_QUOTAS "no disk quotas"
+#define NO_NUMA "the host places guest memory"
+#define NO_KEYS "no memory protection keys"
+#define NO_LANDLOCK "no Landlock inside the sandbox"
+#define NO_FANOTIFY "no fanotify; inotify works"
+#define USE_MOUNT "no descriptor-based mounting; mount works"
+#define NO_NAMESPACES "a sandbox has one namespace of each kind"
+#define OBSOLETE "obsolete in Linux"
+#define TOO_NEW "newer than Linux 6.1"
+
+/* Ways to run guest code in a kernel, or to watch one. */
+REFUSED(bpf, ENOSYS, "would run guest code in a kernel");
+REFUSED(perf_event_open, ENOSYS, "would show the host's counters");
+REFUSED(init_module, ENOSYS, NO_MODULES);
+REFUSED(finit_module, ENOSYS, NO_MODULES);
+REFUSED(delete_module, ENOSYS, NO_MODULES);
+REFUSED(kexec_load, ENOSYS, NO_MACHINE);
+REFUSED(kexec_file_load, ENOSYS, NO_MACHINE);
+REFUSED(uretprobe, ENOSYS, "there are no kernel probes");
+REFUSED(uprobe, ENOSYS, "there are no kernel probes");
+
+/* Optional parts of Linux, whose users have a fallback. */
+REFUSED(io_uring_setup, ENOSYS, NO_RINGS);
+REFUSED(io_uring_enter, ENOSYS, NO_RINGS);
+REFUSED(io_uring_register, ENOSYS, NO_RINGS);
+REFUSED(userfaultfd, ENOSYS, "the host serves page faults");
+REFUSED(add_key, ENOSYS, NO_KEYRINGS);
+REFUSED(request_key, ENOSYS, NO_KEYRINGS);
+REFUSED(keyctl, ENOSYS, NO_KEYRINGS);
+REFUSED(quotactl, ENOSYS, NO_QUOTAS);
+REFUSED(quotactl_fd, ENOSYS, NO_QUOTAS);
+REFUSED(mbind, ENOSYS, NO_NUMA);
+REFUSED(set_mempolicy, ENOSYS, NO_NUMA);
+REFUSED(get_mempolicy, ENOSYS, NO_NUMA);
+REFUSED(migrate_pages, ENOSYS, NO_NUMA);
+REFUSED(move_pages, ENOSYS, NO_NUMA);
+REFUSED(set_mempolicy_home_node, ENOSYS, NO_NUMA);
+REFUSED(pkey_alloc, ENOSYS, NO_KEYS);
+REFUSED(pkey_free, ENOSYS, NO_KEYS);
+REFUSED(pkey_mprotect, ENOSYS, NO_KEYS);
+REFUSED(memfd_secret, ENOSYS, "the host manages guest memory");
+REFUSED(landlock_create_ruleset, ENOSYS, NO_LANDLOCK);
+REFUSED(landlock_add_rule, ENOSYS, NO_LANDLOCK);
+REFUSED(landlock_restrict_self, ENOSYS, NO_LANDLOCK);
+REFUSED(fanotify_init, ENOSYS, NO_FANOTIFY);
+REFUSED(fanotify_mark, ENOSYS, NO_FANOTIFY);
+REFUSED(fsopen, ENOSYS, USE_MOUNT);
+REFUSED(fsconfig, ENOSYS, USE_MOUNT);
+REFUSED(fsmount, ENOSYS, USE_MOUNT);
+REFUSED(fspick, ENOSYS, USE_MOUNT);
+REFUSED(open_tree, ENOSYS, USE_MOUNT);
+REFUSED(move_mount, ENOSYS, USE_MOUNT);
+REFUSED(mount_setattr, ENOSYS, USE_MOUNT);
+REFUSED(acct, ENOSYS, "no process accounting");
+
+/* What root in a container may not do either. */
+REFUSED(reboot, EPERM, NO_MACHINE);
+REFUSED(swapon, EPERM, NO_MACHINE);
+REFUSED(swapoff, EPERM, NO_MACHINE);
+REFUSED(iopl, EPERM, NO_MACHINE);
+REFUSED(ioperm, EPERM, NO_MACHINE);
+REFUSED(unshare, EPERM, NO_NAMESPACES);
+REFUSED(setns, EPERM, NO_NAMESPACES);
+
+/* Numbers that Linux reserves and does not implement on x86-64. */
+REFUSED(uselib, ENOSYS, OBSOLETE);
+REFUSED(_sysctl, ENOSYS, OBSOLETE);
+REFUSED(create_module, ENOSYS, OBSOLETE);
+REFUSED(get_kernel_syms, ENOSYS, OBSOLETE);
+REFUSED(query_module, ENOSYS, OBSOLETE);
+REFUSED(nfsservctl, ENOSYS, OBSOLETE);
+REFUSED(getpmsg, ENOSYS, OBSOLETE);
+REFUSED(putpmsg, ENOSYS, OBSOLETE);
+REFUSED(afs_syscall, ENOSYS, OBSOLETE);
+REFUSED(tuxcall, ENOSYS, OBSOLETE);
+REFUSED(security, ENOSYS, OBSOLETE);
+REFUSED(set_thread_area, ENOSYS, OBSOLETE);
+REFUSED(get_thread_area, ENOSYS, OBSOLETE);
+REFUSED(lookup_dcookie, ENOSYS, OBSOLETE);
+REFUSED(epoll_ctl_old, ENOSYS, OBSOLETE);
+REFUSED(epoll_wait_old, ENOSYS, OBSOLETE);
+REFUSED(vserver, ENOSYS, OBSOLETE);
+
+/* Programs that use these ask first, since most kernels in service lack them. */
+REFUSED(cachestat, ENOSYS, TOO_NEW);
+REFUSED(fchmodat2, ENOSYS, TOO_NEW);
+REFUSED(map_shadow_stack, ENOSYS, TOO_NEW);
+REFUSED(futex_wake, ENOSYS, TOO_NEW);
+REFUSED(futex_wait, ENOSYS, TOO_NEW);
+REFUSED(futex_requeue, ENOSYS, TOO_NEW);
+REFUSED(statmount, ENOSYS, TOO_NEW);
+REFUSED(listmount, ENOSYS, TOO_NEW);
+REFUSED(lsm_get_self_attr, ENOSYS, TOO_NEW);
+REFUSED(lsm_set_self_attr, ENOSYS, TOO_NEW);
+REFUSED(lsm_list_modules, ENOSYS, TOO_NEW);
+REFUSED(mseal, ENOSYS, TOO_NEW);
+REFUSED(setxattrat, ENOSYS, TOO_NEW);
+REFUSED(getxattrat, ENOSYS, TOO_NEW);
+REFUSED(listxattrat, ENOSYS, TOO_NEW);
+REFUSED(removexattrat, ENOSYS, TOO_NEW);
+REFUSED(open_tree_attr, ENOSYS, TOO_NEW);
+REFUSED(file_getattr, ENOSYS, TOO_NEW);
+REFUSED(file_setattr, ENOSYS, TOO_NEW);
+REFUSED(listns, ENOSYS, TOO_NEW);
+REFUSED(rseq_slice_yield, ENOSYS, TOO_NEW);
