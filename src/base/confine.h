@@ -9,10 +9,9 @@
 #include "base/log.h"
 
 /*
- * Both need CAP_SYS_ADMIN over a mount namespace of the process's own. The first stops mounts from
- * propagating, and gives a descriptor for a new tmpfs, in which to mount what is to stay in reach.
- * Absolute paths still lead to the host's files. The second makes that tmpfs the root, read-only,
- * and lets go of all else.
+ * These need CAP_SYS_ADMIN over a mount namespace of the process's own. The first gives a
+ * descriptor for a new tmpfs, in which to mount what is to stay in reach; open all of that before.
+ * The second makes the tmpfs the root, read-only, and lets go of all else.
  */
 int confine_prepare_root(struct error *error);
 int confine_enter_root(int root, struct error *error);

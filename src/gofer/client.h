@@ -1,7 +1,8 @@
 /* The sentry's end of the connection to the gofer. */
 #pragma once
 
-#include "base/log.h"
+#include "base/wait.h"
+#include "gofer/message.h"
 
 struct gofer_client;
 
@@ -13,3 +14,35 @@ struct gofer_client;
 int gofer_client_connect(int socket, struct gofer_client **connected, struct error *error);
 /* Call it after the last filesystem that uses the client has gone. The gofer then exits. */
 void gofer_client_destroy(struct gofer_client *client);
+
+/* NULL if there is no such export. */
+const struct gofer_root *gofer_client_root(const struct gofer_client *client, unsigned index);
+/* The handles that the client may assign: from the first, up to but not including the limit. */
+uint32_t gofer_client_first_handle(const struct gofer_client *client);
+uint32_t gofer_client_handle_limit(const struct gofer_client *client);
+/* A non-blocking inotify descriptor that the client owns, or -1. */
+int gofer_client_changes_fd(const struct gofer_client *client);
+
+/* One request and its reply. */
+struct gofer_call {
+	struct gofer_request request;
+	const char *path, *names; /* their lengths are in `request` */
+	const void *data;
+
+	struct gofer_reply reply;
+	const void *payload; /* valid until the client's next call */
+	size_t payload_length;
+	struct descriptors descriptors;
+};
+
+/* A call on `handle` itself that keeps nothing. AUTO(gofer_call) closes what was not taken. */
+struct gofer_call gofer_call_for(enum gofer_operation operation, uint32_t handle);
+void gofer_call_cleanup(struct gofer_call *call);
+
+/* Holds the worker until the reply is in. Returns its error, or -EIO if the gofer has gone. */
+int gofer_client_call(struct gofer_client *client, struct gofer_call *call);
+
+/* For the `position` of a GOFER_SYNC. */
+uint64_t gofer_client_new_ticket(struct gofer_client *client);
+/* Gives the result of a GOFER_SYNC that was accepted. Nothing may block between the two. */
+MAY_BLOCK int gofer_client_await_sync(struct gofer_client *client, uint64_t ticket);

@@ -1,0 +1,65 @@
+/* Every host call that the confined gofer may make. */
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "gofer/doorbell.h"
+#include "gofer/server/server.h"
+
+#define SET_ID_BITS (S_ISUID | S_ISGID)
+
+static const struct host_call calls[] = {
+	ALLOW_CALL(recvmsg, "takes a request"),
+	ALLOW_CALL(sendmsg, "sends a reply, with its descriptors"),
+	ALLOW_CALL(ppoll, "waits for the doorbell, or for the sentry's end"),
+	ALLOW_CALL_IF(ioctl, "takes a ring of the doorbell",
+		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_RECV)),
+	ALLOW_CALL_IF(ioctl, "answers the doorbell", INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_SEND)),
+	ALLOW_CALL_IF(ioctl, "asks to be woken on the sentry's core",
+		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_SET_FLAGS)),
+	ALLOW_CALL_IF(openat, "steps to a name; opens or creates a file, never a set-id one",
+		      ARGUMENT_LACKS(3, SET_ID_BITS)),
+	ALLOW_CALL(close, "drops a handle"),
+	ALLOW_CALL(statx, "reads attributes"),
+	ALLOW_CALL(fstatfs, "tells kernel and network filesystems from others; statfs"),
+	ALLOW_CALL(faccessat2, "learns whether a group's permissions apply to the caller"),
+	ALLOW_CALL(getdents64, "lists a directory"),
+	ALLOW_CALL(lseek, "goes on with a long listing"),
+	ALLOW_CALL(readlinkat, "reads a symlink"),
+	ALLOW_CALL(getxattr, "reads a user attribute; looks for file capabilities"),
+	ALLOW_CALL(listxattr, "lists user attributes"),
+	ALLOW_CALL(restart_syscall, "goes on waiting after being stopped"),
+	ALLOW_CALL(exit_group, "ends with the sentry"),
+
+	/* From here on, only with a writable export. */
+	ALLOW_CALL(mkdirat, "makes a directory"),
+	ALLOW_CALL_IF(mknodat, "makes a FIFO", ARGUMENT_MASKED(2, S_IFMT | SET_ID_BITS, S_IFIFO)),
+	ALLOW_CALL_IF(mknodat, "makes a socket's name",
+		      ARGUMENT_MASKED(2, S_IFMT | SET_ID_BITS, S_IFSOCK)),
+	ALLOW_CALL(symlinkat, "makes a symlink"),
+	ALLOW_CALL(linkat, "makes a hard link"),
+	ALLOW_CALL(unlinkat, "removes a name"),
+	ALLOW_CALL_IF(renameat2, "renames, and leaves no whiteout device",
+		      ARGUMENT_LACKS(4, RENAME_WHITEOUT)),
+	ALLOW_CALL_IF(fchmodat, "changes a mode, never to set-user-ID", ARGUMENT_LACKS(2, S_ISUID)),
+	ALLOW_CALL(fchownat, "changes an owner"),
+	ALLOW_CALL(utimensat, "sets times"),
+	ALLOW_CALL(setxattr, "sets a user attribute"),
+	ALLOW_CALL(removexattr, "removes a user attribute"),
+	ALLOW_CALL(inotify_add_watch, "watches a directory for the host's changes"),
+	ALLOW_CALL(inotify_rm_watch, "stops watching it"),
+	ALLOW_CALL(fsync, "makes a file durable"),
+	ALLOW_CALL(fdatasync, "makes a file's data durable"),
+	ALLOW_CALL(read, "a thread takes a file to sync"),
+	ALLOW_CALL(write, "hands a file to such a thread, which reports the result"),
+};
+
+const struct seccomp_policy gofer_policy = {"gofer", calls, ARRAY_SIZE(calls)};
+
+int server_install_policy(const struct server *server, struct error *error)
+{
+	struct seccomp_policy policy = gofer_policy;
+
+	while (!server->has_writable_export && calls[policy.count - 1].number != SYS_exit_group)
+		policy.count--;
+	return confine_seccomp(&policy, error);
+}

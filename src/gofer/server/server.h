@@ -1,0 +1,34 @@
+/* The gofer's state. It allocates nothing once it is confined. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "gofer/message.h"
+#include "gofer/server/hidden.h"
+#include "gofer/server/sync.h"
+
+/* A file that the gofer has reached from an export's root, and found fit to show. */
+struct node {
+	const struct gofer_export *export; /* NULL in a slot that is empty */
+	int fd;				   /* O_PATH: holding it opens nothing */
+	mode_t type;
+	struct file_id id;
+};
+
+struct server {
+	const struct gofer_config *config;
+	int socket;
+	int inotify; /* -1 if there is none */
+	bool has_writable_export;
+	struct hidden_files hidden;
+	struct sync_service syncs;
+	uint32_t handle_count;
+	struct node *handles;
+};
+
+/* Builds the private mount tree, enters it, and fills the handles of the exports' roots. */
+int server_enter_exports(struct server *server, struct error *error);
+/* Installs as much of gofer_policy as the exports need. */
+int server_install_policy(const struct server *server, struct error *error);
+/* Answers one request, if there is one. Returns a negative errno once the connection is over. */
+int server_answer(struct server *server, int receive_flags);
