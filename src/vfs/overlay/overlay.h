@@ -4,14 +4,14 @@
 #include "base/macros.h"
 
 struct filesystem;
+struct tmpfs_budget;
 struct vfs;
 
 /*
- * Gives a new reference, and takes its own on the other two. The root of `lower` may be a regular
- * file. `upper` is a tmpfs, mounted nowhere, that holds the data of written files within its limit
- * of size. Several overlays may share one.
+ * Gives a new reference, and takes its own on `lower` and `budget`. The root of `lower` may be a
+ * regular file. New files and written data count against `budget`; NULL means vfs->memory_budget.
  */
-int overlay_create(struct vfs *vfs, struct filesystem *lower, struct filesystem *upper,
+int overlay_create(struct vfs *vfs, struct filesystem *lower, struct tmpfs_budget *budget,
 		   struct filesystem **created);
 
 /* Whether anything in it differs from the lower filesystem, timestamps of directories aside. */
