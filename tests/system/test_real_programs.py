@@ -1,0 +1,119 @@
+"""Unmodified programs give the same results in the sandbox as on Linux."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import ENVIRONMENT, TIME_LIMIT
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+BUSYBOX = Path("/bin/busybox")
+# Each puts the working directory on another of our filesystems.
+WORKSPACES = {"cow": [], "rw": ["--rw", "."], "tmpfs": ["--cwd", "/tmp"]}
+
+
+def script(name, shell="sh"):
+    return [shell, "-e", PROGRAMS / f"{name}.sh"]
+
+
+def require(*programs):
+    for program in programs:
+        if not shutil.which(program, path=ENVIRONMENT["PATH"]):
+            pytest.skip(f"{program} is not installed")
+
+
+@pytest.fixture
+def on_linux(tmp_path_factory):
+    def output(command, **variables):
+        environment = ENVIRONMENT | {"HOME": str(tmp_path_factory.mktemp("home"))} | variables
+        done = subprocess.run(command, cwd=tmp_path_factory.mktemp("linux"), env=environment,
+                              stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                              timeout=TIME_LIMIT)
+        assert done.returncode == 0 and done.stdout, f"on Linux: {done.stdout}{done.stderr}"
+        return done.stdout
+    return output
+
+
+@pytest.fixture
+def check_same(sentry, on_linux):
+    def check(command, *flags):
+        expected = on_linux(command)
+        assert sentry.output("--ro", PROGRAMS, *flags, "--", *command) == expected
+    return check
+
+
+@pytest.mark.parametrize("workspace", WORKSPACES)
+@pytest.mark.parametrize("name, needs", [
+    ("shell", []), ("git", ["git"]), ("tar", []), ("sqlite", ["sqlite3"]), ("make", ["make", "cc"]),
+], ids=lambda value: value if isinstance(value, str) else "in")
+def test_on_each_filesystem(check_same, name, needs, workspace):
+    require(*needs)
+    check_same(script(name), *WORKSPACES[workspace])
+
+
+@pytest.mark.parametrize("name", ["shell", "bash"])
+def test_bash(check_same, name):
+    check_same(script(name, "bash"))
+
+
+def test_python(check_same):
+    check_same(["python3", PROGRAMS / "concurrency.py"])
+
+
+def test_node(check_same):
+    require("node")
+    check_same(["node", PROGRAMS / "node.js"])
+
+
+def test_find_and_grep(check_same):
+    check_same(script("find-grep"))
+
+
+def test_musl(check_same):
+    require("musl-gcc")
+    check_same(script("musl"))
+
+
+def test_static_go_program(check_same, on_linux, tmp_path):
+    require("go")
+    program = tmp_path / "goroutines"
+    on_linux(["sh", "-c", 'CGO_ENABLED=0 go build -o "$0" "$1" && echo built', program,
+              PROGRAMS / "goroutines.go"])
+    check_same([program])
+
+
+def test_busybox_as_the_root(sentry, on_linux, tmp_path_factory):
+    require("busybox")
+    if subprocess.run(["ldd", BUSYBOX], capture_output=True).returncode == 0:
+        pytest.skip("this busybox is not static")
+    root = tmp_path_factory.mktemp("root")
+    root.chmod(0o755)
+    (root / "bin").mkdir()
+    shutil.copy(BUSYBOX, root / "bin")
+    for applet in set(on_linux([BUSYBOX, "--list"]).split()) - {"busybox"}:
+        (root / "bin" / applet).symlink_to("busybox")
+    command = ["-ec", "mkdir d; seq 999 | sort -r >d/f; tar -cz d | tar -xzO | md5sum; ls d"]
+    expected = on_linux([root / "bin/sh", *command], PATH=str(root / "bin"))
+    flags = ["--rootfs", root, "--cwd", "/tmp", "--"]
+    assert sentry.output(*flags, "/bin/sh", *command) == expected
+    assert sentry.run(*flags, "/bin/test", "-e", "/usr/bin/env").returncode == 1
+
+
+def test_dpkg_installs_into_the_throwaway_layer(sentry):
+    require("dpkg")
+    output = sentry.output("--ro", PROGRAMS, "--user", "0:0", "--", *script("dpkg"))
+    assert output == "greetings\nconfigured\nsentry-test-greeting\t1.0\n"
+    assert not os.path.exists("/usr/bin/sentry-test-greeting")
+
+
+@pytest.mark.parametrize("name, needs", [
+    pytest.param("go-build", "go"),
+    pytest.param("java", "javac", marks=pytest.mark.slow),
+    pytest.param("npm", "npm", marks=pytest.mark.slow),
+    pytest.param("cargo", "cargo", marks=pytest.mark.slow),
+])
+def test_toolchain(check_same, name, needs):
+    require(needs)
+    check_same(script(name))
