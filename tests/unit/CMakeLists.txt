@@ -3,10 +3,12 @@ file(GLOB all_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*
 list(TRANSFORM all_sources REPLACE "/.*" "" OUTPUT_VARIABLE layers)
 list(REMOVE_DUPLICATES layers)
 
+add_custom_target(unit_tests)
 foreach(layer ${layers})
   set(sources ${all_sources})
   list(FILTER sources INCLUDE REGEX "^${layer}/")
   add_executable(unit_${layer} ${sources})
   target_link_libraries(unit_${layer} PRIVATE layer_${layer} criterion)
+  add_dependencies(unit_tests unit_${layer})
   add_test(NAME unit_${layer} COMMAND unit_${layer})
 endforeach()

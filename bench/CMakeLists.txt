@@ -1,0 +1,10 @@
+# Each NAME.c becomes an ordinary Linux program, the target bench_NAME.
+add_custom_target(bench_programs)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} ${source})
+  target_compile_options(bench_${name} PRIVATE -O2)
+  target_link_libraries(bench_${name} PRIVATE warnings pthread)
+  add_dependencies(bench_programs bench_${name})
+endforeach()

@@ -1,0 +1,1 @@
+"""Benchmarks: Linux, sentry and gVisor side by side. `./dev bench` runs them."""
