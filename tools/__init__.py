@@ -1,0 +1,1 @@
+"""What `./dev` runs: the test driver, the linters and the coverage harness."""

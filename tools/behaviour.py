@@ -1,0 +1,84 @@
+"""Runs the behaviour test programs under a runtime, and finds which calls each test makes."""
+
+import re
+import subprocess
+from pathlib import Path
+from typing import Sequence
+
+from tools.process import Finished, in_parallel
+from tools.project import BUILD, CORES, TOP
+from tools.results import FAIL, Result
+from tools.runtimes import Job, Runtime, Sentry
+
+DIRECTORY = BUILD / "tests/behaviour"
+# The program limits each of its tests; this is for a runtime that hangs.
+SECONDS_A_PROGRAM = 300
+RESULT_LINE = re.compile(r"^(PASS|FAIL|SKIP) (\w+)(?:: (.*))?$", re.M)
+TRACE_LINE = re.compile(r"\[(\d+)\] (\w+)\((.*)")
+TEST_START = re.compile(r'"/tmp/behaviour-\w{6}"\) = 0')
+
+
+def subjects() -> list[str]:
+    return sorted(source.stem for source in (TOP / "tests/behaviour").glob("*.c"))
+
+
+def _program(subject: str) -> Path:
+    return DIRECTORY / f"behaviour_{subject}"
+
+
+def _test_names(subject: str) -> list[str]:
+    listing = subprocess.run([_program(subject), "--list"], capture_output=True, text=True)
+    return listing.stdout.split()
+
+
+def _run(runtime: Runtime, subject: str, flags: Sequence[str] = ()) -> Finished:
+    return runtime.run(Job([_program(subject)], seconds=SECONDS_A_PROGRAM, exposed=[DIRECTORY],
+                           as_root=True, sentry_flags=flags))
+
+
+def run(runtime: Runtime, subject: str) -> list[Result]:
+    """One result for each test, and one more if the runtime itself went wrong."""
+    finished = _run(runtime, subject)
+    reported = {name: Result(f"{subject}/{name}", word.lower(), detail)
+                for word, name, detail in RESULT_LINE.findall(finished.stdout)}
+    results = [reported.get(name, Result(f"{subject}/{name}", FAIL, "did not finish"))
+               for name in _test_names(subject)]
+    expected_status = int(any(result.outcome == FAIL for result in reported.values()))
+    # A sanitizer's report or a leak can come with any status.
+    complaint = re.search(r"Sanitizer|runtime error:|^sentry: internal", finished.stderr, re.M)
+    if finished.status != expected_status or complaint:
+        results.append(Result(subject, FAIL, finished.explain(60)))
+    return results
+
+
+def _calls_made(subject: str) -> list[tuple[str, str]]:
+    """Pairs of a call and the test that made it.
+
+    A test begins when it enters its directory, and ends when the runner cancels its alarm. Tasks
+    that make calls between tests belong to the runner, and do not count.
+    """
+    trace = TRACE_LINE.findall(_run(Sentry(), subject, ["--strace"]).stderr)
+    tests = iter(_test_names(subject))
+    test = None
+    runner_tasks: set[str] = set()
+    made = set()
+    for task, call, rest in trace:
+        if test is None and call == "chdir" and TEST_START.match(rest):
+            test = next(tests, None)
+            runner_tasks.discard(task)
+        elif test is None:
+            runner_tasks.add(task)
+        elif task not in runner_tasks:
+            made.add((call, f"{subject}/{test}"))
+        elif call == "alarm" and rest.startswith("0)"):
+            test = None
+    return sorted(made)
+
+
+def tests_by_call() -> dict[str, list[str]]:
+    """For each call, the tests that make it, by a trace of them in our sandbox."""
+    tests: dict[str, list[str]] = {}
+    for made in in_parallel(_calls_made, subjects(), CORES):
+        for call, test in made:
+            tests.setdefault(call, []).append(test)
+    return tests

@@ -1,0 +1,175 @@
+"""Builds what the stages need, runs them, and ends with "N passed, N failed, N skipped"."""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+import textwrap
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Callable, Iterable, Iterator
+from xml.etree import ElementTree
+
+from tools import behaviour, compatibility, lint, process
+from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, build
+from tools.results import FAIL, PASS, SKIP, Result, verdict
+from tools.runtimes import Linux, Runtime, Sentry
+
+Stage = Callable[[], Iterable[Result]]
+
+SECONDS_A_UNIT_PROGRAM = 600
+SECONDS_FOR_PYTEST = 1800
+TAP_LINE = re.compile(r"^(ok|not ok) - (\S+)(.*)$", re.M)
+
+
+def run_unit_tests(directory: Path) -> Iterator[Result]:
+    build("unit_tests", directory=directory)
+    for layer in sorted({source.parent.name for source in TOP.glob("tests/unit/*/*.c")}):
+        finished = process.run([directory / f"tests/unit/unit_{layer}", "--tap=-"],
+                               seconds=SECONDS_A_UNIT_PROGRAM)
+        lines = TAP_LINE.findall(finished.stdout)
+        for word, name, rest in lines:
+            outcome = FAIL if word != "ok" else SKIP if "# SKIP" in rest else PASS
+            yield Result(f"{layer}/{name}", outcome, rest.strip())
+        # A leak is reported after its test has passed.
+        if not finished.ok or not lines or "Sanitizer" in finished.stderr:
+            yield Result(layer, FAIL, f"{finished.ending}\n{finished.stderr[-6000:]}")
+
+
+def run_behaviour_tests(runtime: Runtime) -> Iterator[Result]:
+    build("behaviour_tests")
+    for results in process.in_parallel(lambda subject: behaviour.run(runtime, subject),
+                                       behaviour.subjects(), CORES):
+        yield from results
+
+
+def pytest_result(case: ElementTree.Element) -> Result:
+    name = f"{case.get('classname', '').rpartition('.')[2]}/{case.get('name')}"
+    for child in case:
+        if child.tag == "skipped":
+            return Result(name, SKIP, child.get("message", ""))
+        if child.tag in ("failure", "error"):
+            return Result(name, FAIL, str(child.text or child.get("message")))
+    return Result(name, PASS)
+
+
+def run_pytest(marks: str) -> list[Result]:
+    build("all")
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.xml")
+        finished = process.run([PYTHON, "-m", "pytest", "tests/system", "-m", marks, "--tb=short",
+                                f"--numprocesses={CORES}", f"--junitxml={report}"],
+                               seconds=SECONDS_FOR_PYTEST, cwd=TOP,
+                               env={**os.environ, "SENTRY_BUILD": str(BUILD)})
+        cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
+        results = [pytest_result(case) for case in cases]
+    if not finished.ok and all(result.outcome != FAIL for result in results):
+        results.append(Result("pytest", FAIL, finished.explain()))
+    return results
+
+
+def unit() -> Iterable[Result]:
+    """Criterion tests of each layer"""
+    return run_unit_tests(BUILD)
+
+
+def linux() -> Iterable[Result]:
+    """behaviour tests on Linux, which proves the tests"""
+    return run_behaviour_tests(Linux())
+
+
+def sandbox() -> Iterable[Result]:
+    """behaviour tests in the sandbox"""
+    build("sentry")
+    return run_behaviour_tests(Sentry())
+
+
+def reach() -> Iterator[Result]:
+    """every implemented call is made by a behaviour test"""
+    build("sentry", "behaviour_tests")
+    made = behaviour.tests_by_call()
+    unreached = [row["name"] for row in compatibility.syscall_table()
+                 if row["support"] != "refused" and row["name"] not in made]
+    yield verdict("every-call", not unreached, f"no behaviour test makes {' '.join(unreached)}")
+
+
+def docs() -> Iterator[Result]:
+    """docs/compatibility.md is current"""
+    build("sentry")
+    page = compatibility.PAGE
+    yield verdict(page.name, page.exists() and page.read_text() == compatibility.render(),
+                  "it differs from the system call table; run ./dev docs")
+
+
+def system() -> Iterable[Result]:
+    """the command from outside, and real programs"""
+    return run_pytest("not slow")
+
+
+def sanitized_unit() -> Iterable[Result]:
+    """unit tests under ASan and UBSan"""
+    return run_unit_tests(SANITIZED_BUILD)
+
+
+def sanitized_sandbox() -> Iterable[Result]:
+    """behaviour tests with the sentry under ASan and UBSan"""
+    build("sentry", directory=SANITIZED_BUILD)
+    return run_behaviour_tests(Sentry(build=SANITIZED_BUILD))
+
+
+def slow() -> Iterable[Result]:
+    """system tests that need large toolchains or much time; only when named"""
+    return run_pytest("slow")
+
+
+def linters() -> Iterable[Result]:
+    """what ./dev lint checks; only when named, or with --lint"""
+    return lint.check(lint.project_files())
+
+
+STAGES: dict[str, Stage] = {
+    "unit": unit, "linux": linux, "sandbox": sandbox, "reach": reach, "docs": docs,
+    "system": system, "asan-unit": sanitized_unit, "asan-sandbox": sanitized_sandbox,
+    "slow": slow, "lint": linters,
+}
+DEFAULT_STAGES = [name for name in STAGES if name not in ("slow", "lint")]
+
+
+def summary(counts: Counter[str]) -> str:
+    return f"{counts[PASS]} passed, {counts[FAIL]} failed, {counts[SKIP]} skipped"
+
+
+def run_stage(name: str) -> Counter[str]:
+    print(f"== {name}: {STAGES[name].__doc__}", flush=True)
+    start = time.monotonic()
+    counts: Counter[str] = Counter()
+    for result in STAGES[name]():
+        counts[result.outcome] += 1
+        if result.outcome != PASS:
+            detail = textwrap.indent(result.detail, "    ").strip()
+            print(f"{result.outcome.upper()} {result.name}: {detail}", flush=True)
+    print(f"   {name}: {summary(counts)} in {time.monotonic() - start:.0f} s", flush=True)
+    return counts
+
+
+def main() -> int:
+    stages = "\n".join(f"  {name:14}{stage.__doc__}" for name, stage in STAGES.items())
+    parser = argparse.ArgumentParser(prog="./dev test", description=__doc__,
+                                     epilog=f"stages:\n{stages}",
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("stages", nargs="*", metavar="STAGE")
+    parser.add_argument("--lint", action="store_true", help="lint as well")
+    arguments = parser.parse_args()
+    for name in arguments.stages:
+        if name not in STAGES:
+            parser.error(f"no stage is named {name}; choose from {', '.join(STAGES)}")
+    names = (arguments.stages or DEFAULT_STAGES) + ["lint"] * arguments.lint
+    totals = sum(map(run_stage, names), Counter[str]())
+    print(summary(totals))
+    return totals[FAIL] > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
