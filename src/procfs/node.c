@@ -1,0 +1,312 @@
+/*
+ * Nodes are made when a path names them and freed when nobody holds them, so a process costs /proc
+ * nothing until somebody looks.
+ */
+#include "procfs/node.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/heap.h"
+#include "vfs/path.h"
+
+#define ROOT_INODE_NUMBER 1
+
+static const struct inode_ops node_ops, magic_link_ops;
+
+int proc_parse_number(const char *value, long min, long max, long *number)
+{
+	char *end = NULL;
+
+	errno = 0;
+	*number = strtol(value, &end, 0);
+	if (errno || end == value || end[strspn(end, " \t\n")] || *number < min || *number > max)
+		return -EINVAL;
+	return 0;
+}
+
+int proc_show_argument(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%ld\n", view->entry->argument);
+	return 0;
+}
+
+const struct proc_entry *proc_table_first(const struct proc_entry *table)
+{
+	while (table && !table->name)
+		table = table->children;
+	return table;
+}
+
+const struct proc_entry *proc_table_next(const struct proc_entry *entry)
+{
+	return proc_table_first(entry + 1);
+}
+
+/* The same on every lookup, with no table to keep. Old programs need it to fit 32 bits. */
+uint64_t proc_child_inode_number(const struct inode *directory, const char *name, size_t length)
+{
+	uint64_t hash = hash_pair(directory->number, hash_bytes(name, length));
+
+	return ROOT_INODE_NUMBER + 1 + hash % (UINT32_MAX - ROOT_INODE_NUMBER);
+}
+
+int proc_node_view(const struct inode *inode, struct caller *caller, struct proc_view *view)
+{
+	const struct proc_node *node = proc_node_of(inode);
+	bool is_task = caller && caller->ops->job_control == &job_control_for_tasks;
+
+	*view = (struct proc_view){
+		.entry = node->entry,
+		.kernel = proc_filesystem_of(inode->fs)->kernel,
+		.fs = inode->fs,
+		.reader = is_task ? task_of(caller) : NULL,
+		.task = node->pid ? node->pid->task : NULL,
+		.one_thread = node->one_thread,
+		.number = node->number,
+	};
+	return node->pid && !view->task ? -ESRCH : 0;
+}
+
+int proc_view_check_access(const struct proc_view *view)
+{
+	if (view->entry->inspects &&
+	    !(view->reader && task_may_inspect(view->reader, view->task, true)))
+		return -EACCES;
+	return 0;
+}
+
+int proc_view_show(const struct proc_view *view, struct text *text)
+{
+	TRY(proc_view_check_access(view));
+	if (view->entry->text)
+		text_puts(text, view->entry->text);
+	else if (view->entry->show)
+		TRY(view->entry->show(view, text));
+	else
+		return -EINVAL;
+	return text->failed ? -ENOMEM : 0;
+}
+
+/* A task's files are its own, except that an undumpable task's are root's. */
+static void update_attributes(struct inode *inode)
+{
+	struct proc_view view;
+
+	if (proc_node_view(inode, NULL, &view) < 0)
+		return;
+	if (view.task) {
+		const struct creds *creds = task_creds(view.task);
+		bool own = view.entry->mode == PROC_DIRECTORY ||
+			   (view.task->mm && view.task->process->identity.dumpable);
+
+		inode->uid = own ? creds->uid.effective : 0;
+		inode->gid = own ? creds->gid.effective : 0;
+	}
+	if (view.entry->refresh)
+		view.entry->refresh(&view, inode);
+}
+
+/* `model` has the fields of the new node, apart from its inode. */
+static struct inode *create_node(struct filesystem *fs, const struct proc_node *model,
+				 uint64_t inode_number)
+{
+	struct proc_node *node = NEW(struct proc_node);
+
+	if (!node)
+		return NULL;
+	*node = *model;
+	if (node->pid)
+		pid_get(node->pid);
+	inode_init(&node->inode, fs, node->entry->follow ? &magic_link_ops : &node_ops,
+		   node->entry->mode, inode_number);
+	update_attributes(&node->inode);
+	return &node->inode;
+}
+
+int proc_node_create_root(struct filesystem *fs, const struct proc_entry *entry)
+{
+	struct inode *root =
+		create_node(fs, &(struct proc_node){.entry = entry}, ROOT_INODE_NUMBER);
+
+	return root ? filesystem_set_root(fs, root) : -ENOMEM;
+}
+
+/* The number in a name such as "cpu12", written in the one way that a listing has it, or -1. */
+static long number_in_name(const struct proc_series *series, const char *name)
+{
+	size_t prefix_length = series->prefix ? strlen(series->prefix) : 0;
+	char *end = NULL;
+
+	if (prefix_length && strncmp(name, series->prefix, prefix_length) != 0)
+		return -1;
+	name += prefix_length;
+	if (!isdigit((unsigned char)name[0]) || (name[0] == '0' && name[1]))
+		return -1;
+
+	long number = strtol(name, &end, 10);
+	return *end || number > INT_MAX ? -1 : number;
+}
+
+/* Fills in `model` for a name in a directory. False if there is no such name. */
+static bool find_child(const struct dentry *child, struct caller *caller, struct proc_node *model)
+{
+	const struct inode *directory = child->parent->inode;
+	const struct proc_node *parent = proc_node_of(directory);
+	const struct proc_series *series = parent->entry->series;
+	struct proc_view view;
+
+	if (proc_node_view(directory, caller, &view) < 0)
+		return false;
+	*model = (struct proc_node){
+		.pid = parent->pid, .one_thread = parent->one_thread, .number = parent->number};
+
+	long number = series ? number_in_name(series, child->name) : -1;
+	if (number < 0) {
+		model->entry = proc_table_first(parent->entry->children);
+		while (model->entry && strcmp(model->entry->name, child->name) != 0)
+			model->entry = proc_table_next(model->entry);
+		return model->entry != NULL;
+	}
+	if (series->has ? !series->has(&view, number) : series->next(&view, number) != number)
+		return false;
+	model->entry = series->member;
+	model->number = number;
+	if (series->kind != SERIES_PLAIN) {
+		model->pid = TREE_ITEM(tree_find(&view.kernel->pids, number), struct pid, node);
+		model->one_thread = series->kind == SERIES_THREADS;
+	}
+	return true;
+}
+
+static int lookup(struct dentry *child, const struct lookup_hint *hint)
+{
+	const struct inode *directory = child->parent->inode;
+	struct proc_node model;
+
+	if (!find_child(child, hint ? hint->caller : NULL, &model))
+		return 0;
+
+	struct inode *inode =
+		create_node(child->fs, &model,
+			    proc_child_inode_number(directory, child->name, child->name_length));
+	if (!inode)
+		return -ENOMEM;
+	dentry_set_inode(child, inode);
+	return 0;
+}
+
+static bool revalidate(struct dentry *child, const struct lookup_hint *hint)
+{
+	struct proc_node model;
+
+	return child->inode && find_child(child, hint ? hint->caller : NULL, &model) &&
+	       model.pid == proc_node_of(child->inode)->pid;
+}
+
+static int refresh(struct dentry *dentry, struct caller *caller)
+{
+	update_attributes(dentry->inode);
+	return 0;
+}
+
+static int permit(struct inode *inode, struct caller *caller, unsigned access)
+{
+	struct proc_view view;
+
+	update_attributes(inode);
+	if (proc_node_view(inode, caller, &view) == 0) {
+		/* A process that has become undumpable still reaches its own descriptors. */
+		if (S_ISDIR(inode->mode) && !(access & MAY_WRITE) && view.task && view.reader &&
+		    view.task->process == view.reader->process)
+			return 0;
+		/* Not even root may write a setting that is fixed. */
+		if (S_ISREG(inode->mode) && !view.task && (access & MAY_WRITE) &&
+		    !(inode->mode & S_IWUSR))
+			return -EACCES;
+	}
+	return inode_permits_by_mode(inode, caller->creds, access);
+}
+
+static int open_node(struct file *file, struct caller *caller)
+{
+	struct proc_view view;
+
+	TRY(proc_node_view(file->inode, caller, &view));
+	TRY(proc_view_check_access(&view));
+	if (S_ISDIR(file->inode->mode)) {
+		file->ops = &proc_directory_ops;
+		return 0;
+	}
+	return view.entry->open ? view.entry->open(&view, file) : proc_text_open(file);
+}
+
+static int follow_link(struct dentry *dentry, struct caller *caller, struct path *target)
+{
+	struct proc_view view;
+
+	if (proc_node_view(dentry->inode, caller, &view) < 0)
+		return -ENOENT;
+	TRY(proc_view_check_access(&view));
+	return view.entry->follow(&view, target);
+}
+
+static int read_magic_link(struct dentry *dentry, struct caller *caller, struct text *text)
+{
+	AUTO(path) struct path target = {0};
+
+	TRY(follow_link(dentry, caller, &target));
+	path_describe(&target, &caller->fs->root, text);
+	return text->failed ? -ENOMEM : 0;
+}
+
+static int read_link(struct dentry *dentry, struct caller *caller, struct text *text)
+{
+	struct proc_view view;
+
+	if (proc_node_view(dentry->inode, caller, &view) < 0)
+		return -ENOENT;
+	return proc_view_show(&view, text);
+}
+
+/* A shell's `>` truncates, which changes nothing here. */
+static int set_attributes(struct dentry *dentry, const struct attribute_change *change)
+{
+	return change->which & (SET_MODE | SET_UID | SET_GID) ? -EPERM : 0;
+}
+
+static int refuse_create(struct dentry *child, const struct new_inode *spec)
+{
+	return -ENOENT;
+}
+
+static void destroy(struct inode *inode)
+{
+	struct proc_node *node = proc_node_of(inode);
+
+	if (node->pid)
+		pid_put(node->pid);
+	heap_free(node);
+}
+
+static const struct inode_ops node_ops = {
+	.lookup = lookup,
+	.revalidate = revalidate,
+	.create = refuse_create,
+	.read_link = read_link,
+	.open = open_node,
+	.refresh = refresh,
+	.set_attributes = set_attributes,
+	.permit = permit,
+	.destroy = destroy,
+};
+
+static const struct inode_ops magic_link_ops = {
+	.read_link = read_magic_link,
+	.follow_link = follow_link,
+	.refresh = refresh,
+	.set_attributes = set_attributes,
+	.destroy = destroy,
+};

@@ -1,0 +1,273 @@
+/* The directories /proc/PID and /proc/PID/task/TID, and the smaller files in them. */
+#include <string.h>
+
+#include "procfs/tables.h"
+#include "procfs/task_files.h"
+#include "sentry/mm/mm.h"
+#include "vfs/path.h"
+
+#define OOM_ADJUSTMENT_LIMIT 1000
+/* The old scale, of oom_adj. */
+#define OOM_OLD_MIN (-17)
+#define OOM_OLD_MAX 15
+
+static int follow_exe(const struct proc_view *view, struct path *target)
+{
+	const struct mm *mm = view->task->mm;
+
+	if (!mm || !mm->executable)
+		return -ENOENT;
+	*target = path_get(&mm->executable->path);
+	return 0;
+}
+
+static int follow_cwd(const struct proc_view *view, struct path *target)
+{
+	if (!view->task->caller.fs)
+		return -ENOENT;
+	*target = path_get(&view->task->caller.fs->cwd);
+	return 0;
+}
+
+static int follow_root(const struct proc_view *view, struct path *target)
+{
+	if (!view->task->caller.fs)
+		return -ENOENT;
+	*target = path_get(&view->task->caller.fs->root);
+	return 0;
+}
+
+/* Init has no place in the tree of its own, so it is shown the reader's. */
+static const struct fs_context *mounts_viewer(const struct proc_view *view)
+{
+	bool is_init = view->task->process == view->kernel->init;
+
+	return is_init && view->reader ? view->reader->caller.fs : view->task->caller.fs;
+}
+
+static int show_mounts(const struct proc_view *view, struct text *text)
+{
+	if (!mounts_viewer(view))
+		return -EINVAL;
+	mounts_describe(mounts_viewer(view), text);
+	return 0;
+}
+
+static int show_mountinfo(const struct proc_view *view, struct text *text)
+{
+	if (!mounts_viewer(view))
+		return -EINVAL;
+	mounts_describe_in_full(mounts_viewer(view), text);
+	return 0;
+}
+
+static int show_comm(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%s\n", view->task->name);
+	return 0;
+}
+
+static int store_comm(const struct proc_view *view, const char *value)
+{
+	if (view->task->process != view->reader->process)
+		return -EINVAL;
+	memset(view->task->name, 0, TASK_NAME_BYTES);
+	memcpy(view->task->name, value, strnlen(value, TASK_NAME_BYTES - 1));
+	return 0;
+}
+
+static int show_oom_score_adj(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%d\n", view->task->process->identity.oom_score_adjustment);
+	return 0;
+}
+
+static int set_oom_adjustment(const struct proc_view *view, long adjustment)
+{
+	if (adjustment < 0 && !task_capable(view->reader, CAP_SYS_RESOURCE))
+		return -EACCES;
+	view->task->process->identity.oom_score_adjustment = (int)adjustment;
+	return 0;
+}
+
+static int store_oom_score_adj(const struct proc_view *view, const char *value)
+{
+	long adjustment;
+
+	TRY(proc_parse_number(value, -OOM_ADJUSTMENT_LIMIT, OOM_ADJUSTMENT_LIMIT, &adjustment));
+	return set_oom_adjustment(view, adjustment);
+}
+
+static int show_oom_adj(const struct proc_view *view, struct text *text)
+{
+	int adjustment = view->task->process->identity.oom_score_adjustment;
+
+	text_printf(text, "%d\n",
+		    MIN(adjustment * -OOM_OLD_MIN / OOM_ADJUSTMENT_LIMIT, OOM_OLD_MAX));
+	return 0;
+}
+
+static int store_oom_adj(const struct proc_view *view, const char *value)
+{
+	long old;
+
+	TRY(proc_parse_number(value, OOM_OLD_MIN, OOM_OLD_MAX, &old));
+	return set_oom_adjustment(view, old == OOM_OLD_MAX
+						? OOM_ADJUSTMENT_LIMIT
+						: old * OOM_ADJUSTMENT_LIMIT / -OOM_OLD_MIN);
+}
+
+/* Thousandths of memory plus the adjustment, moved onto Linux's scale. */
+static int show_oom_score(const struct proc_view *view, struct text *text)
+{
+	struct memory_use use = proc_memory_use(view->task);
+	uint64_t memory = view->kernel->options.memory_bytes;
+	long share = (long)(MIN(memory_use_resident(&use), memory) * OOM_ADJUSTMENT_LIMIT / memory);
+	long points = share + view->task->process->identity.oom_score_adjustment;
+
+	text_printf(text, "%ld\n", view->task->mm ? (OOM_ADJUSTMENT_LIMIT + points) * 2 / 3 : 0);
+	return 0;
+}
+
+static int show_personality(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%08x\n", view->task->identity.personality);
+	return 0;
+}
+
+static int check_timer_slack_access(const struct proc_view *view)
+{
+	bool permitted = view->reader &&
+			 (view->reader == view->task || task_capable(view->reader, CAP_SYS_NICE));
+
+	return permitted ? 0 : -EPERM;
+}
+
+static int show_timer_slack(const struct proc_view *view, struct text *text)
+{
+	TRY(check_timer_slack_access(view));
+	text_printf(text, "%lu\n", view->task->identity.timer_slack);
+	return 0;
+}
+
+static int store_timer_slack(const struct proc_view *view, const char *value)
+{
+	struct task_identity *identity = &view->task->identity;
+	long slack;
+
+	TRY(proc_parse_number(value, 0, LONG_MAX, &slack));
+	TRY(check_timer_slack_access(view));
+	identity->timer_slack = slack ? (uint64_t)slack : identity->default_timer_slack;
+	return 0;
+}
+
+/* Children belong to a process here, so its leader lists them all. */
+static int show_children(const struct proc_view *view, struct text *text)
+{
+	struct process *process = view->task->process;
+
+	if (view->task != process->leader)
+		return 0;
+	LIST_EACH(child, &process->children, struct process, sibling_link)
+		text_printf(text, "%d ", process_id(child));
+	return 0;
+}
+
+#define WHOLE_ID_MAP "         0          0 4294967295\n"
+
+static const struct proc_entry task_entries[] = {
+	{"auxv", PROC_PRIVATE_FILE, proc_show_auxv, .inspects = true},
+	{"cgroup", PROC_FILE, .text = "0::/\n"},
+	{"cmdline", PROC_FILE, proc_show_cmdline},
+	{"comm", PROC_SETTING, show_comm, store_comm},
+	{"cpuset", PROC_FILE, .text = "/\n"},
+	{"cwd", PROC_LINK, .follow = follow_cwd, .inspects = true},
+	{"environ", PROC_PRIVATE_FILE, proc_show_environ, .inspects = true},
+	{"exe", PROC_LINK, .follow = follow_exe, .inspects = true},
+	{"fd", S_IFDIR | 0500, .series = &proc_descriptor_links},
+	{"fdinfo", PROC_DIRECTORY, .series = &proc_descriptor_infos, .inspects = true},
+	{"gid_map", PROC_FILE, .text = WHOLE_ID_MAP},
+	{"limits", PROC_FILE, proc_show_limits},
+	{"maps", PROC_FILE, proc_show_maps, .inspects = true},
+	{"mem", S_IFREG | 0600, .open = proc_open_mem, .inspects = true},
+	{"mountinfo", PROC_FILE, show_mountinfo},
+	{"mounts", PROC_FILE, show_mounts},
+	{"net", PROC_DIRECTORY, .children = proc_net_entries},
+	{"oom_adj", PROC_SETTING, show_oom_adj, store_oom_adj},
+	{"oom_score", PROC_FILE, show_oom_score},
+	{"oom_score_adj", PROC_SETTING, show_oom_score_adj, store_oom_score_adj},
+	{"personality", PROC_PRIVATE_FILE, show_personality, .inspects = true},
+	{"root", PROC_LINK, .follow = follow_root, .inspects = true},
+	{"schedstat", PROC_FILE, proc_show_schedstat},
+	{"smaps", PROC_FILE, proc_show_smaps, .inspects = true},
+	{"smaps_rollup", PROC_FILE, proc_show_smaps_rollup, .inspects = true},
+	{"stat", PROC_FILE, proc_show_stat},
+	{"statm", PROC_FILE, proc_show_statm},
+	{"status", PROC_FILE, proc_show_status},
+	{"uid_map", PROC_FILE, .text = WHOLE_ID_MAP},
+	{"wchan", PROC_FILE, .text = "0"},
+	{0},
+};
+
+static const struct proc_entry thread_entries[] = {
+	{"children", PROC_FILE, show_children},
+	{.children = task_entries},
+};
+
+#define PIDS_FROM(id, kernel, from)                                                                \
+	for (struct pid *id =                                                                      \
+		     TREE_ITEM(tree_at_or_after(&(kernel)->pids, from), struct pid, node);         \
+	     id; (id) = TREE_ITEM(tree_next(&(id)->node), struct pid, node))
+
+static long next_thread(const struct proc_view *directory, long from)
+{
+	const struct process *process = directory->task->process;
+
+	if (process->live_tasks <= 1 && !process->leader->exited)
+		return from <= process_id(process) ? process_id(process) : -1;
+	PIDS_FROM(pid, directory->kernel, from)
+	{
+		if (pid->task && pid->task->process == process)
+			return pid->number;
+	}
+	return -1;
+}
+
+static const struct proc_entry thread_directory = {"", PROC_DIRECTORY, .children = thread_entries};
+static const struct proc_series threads = {NULL, next_thread, .member = &thread_directory,
+					   .kind = SERIES_THREADS};
+
+/* Programs count threads by the links of this directory. */
+static void count_threads(const struct proc_view *view, struct inode *inode)
+{
+	inode->links = 2 + proc_thread_count(view->task->process);
+}
+
+static const struct proc_entry process_entries[] = {
+	{"task", PROC_DIRECTORY, .series = &threads, .refresh = count_threads},
+	{"timerslack_ns", S_IFREG | 0666, show_timer_slack, store_timer_slack},
+	{.children = task_entries},
+};
+
+static long next_process(const struct proc_view *directory, long from)
+{
+	PIDS_FROM(pid, directory->kernel, from)
+	{
+		if (pid->task && pid->process)
+			return pid->number;
+	}
+	return -1;
+}
+
+/* A thread is not listed, but can be named. */
+static bool has_task(const struct proc_view *directory, long number)
+{
+	struct pid *pid = TREE_ITEM(tree_find(&directory->kernel->pids, number), struct pid, node);
+
+	return pid && pid->task;
+}
+
+static const struct proc_entry process_directory = {"", PROC_DIRECTORY,
+						    .children = process_entries};
+const struct proc_series proc_processes = {NULL, next_process, has_task, &process_directory,
+					   SERIES_PROCESSES};

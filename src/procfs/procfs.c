@@ -1,0 +1,99 @@
+#include "procfs/procfs.h"
+
+#include <linux/magic.h>
+
+#include "base/heap.h"
+#include "procfs/node.h"
+#include "procfs/tables.h"
+#include "vfs/vfs.h"
+
+struct kind {
+	struct filesystem_ops ops;
+	const struct proc_entry *root;
+};
+
+struct registered_type {
+	struct filesystem_type type;
+	const struct kind *kind;
+	struct kernel *kernel;
+};
+
+static void destroy_filesystem(struct filesystem *fs)
+{
+	heap_free(proc_filesystem_of(fs));
+}
+
+static const struct kind proc_kind = {
+	.ops = {"proc", PROC_SUPER_MAGIC, .forgets_misses = true, .forgets_unused = true,
+		.destroy = destroy_filesystem},
+	.root = &proc_root,
+};
+
+static const struct kind sys_kind = {
+	.ops = {"sysfs", SYSFS_MAGIC, .forgets_misses = true, .forgets_unused = true,
+		.destroy = destroy_filesystem},
+	.root = &sysfs_root,
+};
+
+static int create(struct kernel *kernel, const struct kind *kind, struct filesystem **created)
+{
+	struct proc_filesystem *proc = NEW(struct proc_filesystem);
+
+	if (!proc)
+		return -ENOMEM;
+	proc->kernel = kernel;
+	proc->load.sampled_at = kernel->boot_time;
+	filesystem_init(&proc->fs, kernel->options.vfs, &kind->ops);
+
+	AUTO(filesystem) struct filesystem *fs = &proc->fs;
+	TRY(proc_node_create_root(fs, kind->root));
+	*created = TAKE(fs);
+	return 0;
+}
+
+int procfs_create(struct kernel *kernel, struct filesystem **created)
+{
+	return create(kernel, &proc_kind, created);
+}
+
+int sysfs_create(struct kernel *kernel, struct filesystem **created)
+{
+	return create(kernel, &sys_kind, created);
+}
+
+static int create_for_guest(struct filesystem_type *type, struct caller *caller,
+			    const char *options, struct filesystem **created)
+{
+	struct registered_type *registered = CONTAINER_OF(type, struct registered_type, type);
+
+	/* hidepid and subset restrict what is seen, so they must not be ignored. */
+	if (options[0])
+		return -EINVAL;
+	return create(registered->kernel, registered->kind, created);
+}
+
+static void release_type(struct filesystem_type *type)
+{
+	heap_free(CONTAINER_OF(type, struct registered_type, type));
+}
+
+static int register_type(struct kernel *kernel, const struct kind *kind)
+{
+	struct registered_type *registered = NEW(struct registered_type);
+
+	if (!registered)
+		return -ENOMEM;
+	*registered = (struct registered_type){
+		.type = {kind->ops.type_name, create_for_guest, release_type},
+		.kind = kind,
+		.kernel = kernel,
+	};
+	vfs_register_filesystem_type(kernel->options.vfs, &registered->type);
+	return 0;
+}
+
+int procfs_register_types(struct kernel *kernel)
+{
+	TRY(register_type(kernel, &proc_kind));
+	return register_type(kernel, &sys_kind);
+}

@@ -1,0 +1,165 @@
+/* /proc/sys. A setting can be written only where the kernel honours the new value. */
+#include <limits.h>
+#include <string.h>
+
+#include "base/random.h"
+#include "procfs/tables.h"
+#include "sentry/mm/mm.h"
+#include "vfs/vfs.h"
+
+/* Linux's bounds. */
+#define PID_MAX_MIN 301
+#define PID_MAX_LIMIT (4L * 1024 * 1024)
+#define OVERFLOW_ID 65534
+
+#define FIXED(name, value)                                                                         \
+	{                                                                                          \
+		name, PROC_FILE, proc_show_argument, .argument = (value)                           \
+	}
+
+static char *uts_name(const struct proc_view *view)
+{
+	return (char *)&view->kernel->identity + view->entry->argument;
+}
+
+static int show_uts_name(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%s\n", uts_name(view));
+	return 0;
+}
+
+/* Being root is not enough: that would be a way around the capability of sethostname(2). */
+static int check_administrator(const struct proc_view *view)
+{
+	return task_capable(view->reader, CAP_SYS_ADMIN) ? 0 : -EPERM;
+}
+
+static int store_uts_name(const struct proc_view *view, const char *value)
+{
+	TRY(check_administrator(view));
+	memset(uts_name(view), 0, UTS_NAME_BYTES);
+	memcpy(uts_name(view), value, MIN(strcspn(value, "\n"), UTS_NAME_BYTES - 1));
+	return 0;
+}
+
+static int show_pid_max(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%d\n", view->kernel->pid_max);
+	return 0;
+}
+
+static int store_pid_max(const struct proc_view *view, const char *value)
+{
+	long number;
+
+	TRY(proc_parse_number(value, PID_MAX_MIN, PID_MAX_LIMIT, &number));
+	view->kernel->pid_max = (pid_t)number;
+	return 0;
+}
+
+static int show_last_pid(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%d\n", view->kernel->last_pid);
+	return 0;
+}
+
+static int store_last_pid(const struct proc_view *view, const char *value)
+{
+	long number;
+
+	TRY(check_administrator(view));
+	TRY(proc_parse_number(value, 0, view->kernel->pid_max, &number));
+	view->kernel->last_pid = (pid_t)number;
+	return 0;
+}
+
+static int show_threads_max(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%zu\n", view->kernel->options.max_tasks);
+	return 0;
+}
+
+/* A version 4 UUID (RFC 9562), from 128 random bits. */
+static void append_uuid(struct text *text, uint64_t high, uint64_t low)
+{
+	text_printf(text, "%08lx-%04lx-4%03lx-%04lx-%012lx\n", high >> 32, high >> 16 & 0xffff,
+		    high & 0xfff, 0x8000 | low >> 50, low & 0xffffffffffff);
+}
+
+static int show_uuid(const struct proc_view *view, struct text *text)
+{
+	append_uuid(text, random_u64(), random_u64());
+	return 0;
+}
+
+/* The hash is keyed at random in each sandbox. */
+static int show_boot_id(const struct proc_view *view, struct text *text)
+{
+	append_uuid(text, hash_bytes(&view->kernel->boot_time, sizeof(nanos)),
+		    hash_bytes(&view->kernel->boot_time, sizeof(nanos) / 2));
+	return 0;
+}
+
+static int show_file_count(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%zu\t0\t%ld\n", view->kernel->options.vfs->open_files, LONG_MAX);
+	return 0;
+}
+
+static const struct proc_entry random_entries[] = {
+	{"boot_id", PROC_FILE, show_boot_id},
+	FIXED("entropy_avail", 256),
+	FIXED("poolsize", 256),
+	{"uuid", PROC_FILE, show_uuid},
+	{0},
+};
+
+static const struct proc_entry kernel_entries[] = {
+	FIXED("cap_last_cap", CAP_CHECKPOINT_RESTORE),
+	{"core_pattern", PROC_FILE, .text = "core\n"},
+	{"domainname", PROC_SETTING, show_uts_name, store_uts_name,
+	 .argument = offsetof(struct kernel_identity, domainname)},
+	{"hostname", PROC_SETTING, show_uts_name, store_uts_name,
+	 .argument = offsetof(struct kernel_identity, hostname)},
+	FIXED("ngroups_max", NGROUPS_MAX),
+	{"ns_last_pid", S_IFREG | 0666, show_last_pid, store_last_pid},
+	{"osrelease", PROC_FILE, .text = KERNEL_RELEASE "\n"},
+	{"ostype", PROC_FILE, .text = KERNEL_NAME "\n"},
+	FIXED("overflowgid", OVERFLOW_ID),
+	FIXED("overflowuid", OVERFLOW_ID),
+	{"pid_max", PROC_SETTING, show_pid_max, store_pid_max},
+	{"random", PROC_DIRECTORY, .children = random_entries},
+	FIXED("randomize_va_space", 2),
+	FIXED("sched_rr_timeslice_ms", 100),
+	FIXED("tainted", 0),
+	{"threads-max", PROC_FILE, show_threads_max},
+	{"version", PROC_FILE, .text = KERNEL_BUILD "\n"},
+	{0},
+};
+
+static const struct proc_entry fs_entries[] = {
+	FIXED("file-max", LONG_MAX),
+	{"file-nr", PROC_FILE, show_file_count},
+	FIXED("nr_open", OPEN_FILES_CEILING),
+	FIXED("overflowgid", OVERFLOW_ID),
+	FIXED("overflowuid", OVERFLOW_ID),
+	FIXED("suid_dumpable", 0),
+	{0},
+};
+
+static const struct proc_entry vm_entries[] = {
+	FIXED("max_map_count", MAX_MAPPINGS),
+	FIXED("mmap_min_addr", MIN_MAP_ADDRESS),
+	FIXED("overcommit_memory", 0),
+	FIXED("overcommit_ratio", 50),
+	FIXED("swappiness", 0),
+	{0},
+};
+
+const struct proc_entry proc_sys_entries[] = {
+	{"fs", PROC_DIRECTORY, .children = fs_entries},
+	{"kernel", PROC_DIRECTORY, .children = kernel_entries},
+	{"net", PROC_DIRECTORY, .children = proc_sys_net_entries},
+	{"vm", PROC_DIRECTORY, .children = vm_entries},
+	{0},
+};

@@ -1,0 +1,210 @@
+/* The top of /proc: figures of the whole sandbox. */
+#include "base/heap.h"
+#include "procfs/cpus.h"
+#include "procfs/node.h"
+#include "procfs/tables.h"
+#include "procfs/task_files.h"
+#include "vfs/tmpfs/tmpfs.h"
+#include "vfs/vfs.h"
+
+static int show_self(const struct proc_view *view, struct text *text)
+{
+	if (!view->reader)
+		return -ENOENT;
+	text_printf(text, "%d", process_id(view->reader->process));
+	return 0;
+}
+
+static int show_thread_self(const struct proc_view *view, struct text *text)
+{
+	TRY(show_self(view, text));
+	text_printf(text, "/task/%d", task_id(view->reader));
+	return 0;
+}
+
+static size_t count_running(struct kernel *kernel)
+{
+	size_t running = 0;
+
+	TREE_EACH(pid, &kernel->pids, struct pid, node)
+		running += pid->task && proc_task_state(pid->task) == 'R';
+	return running;
+}
+
+/* The guest's clocks are the host's, so its boot is too. What it has not used counts as idle. */
+static nanos idle_time(struct kernel *kernel, struct cpu_time used)
+{
+	nanos available = clock_read(CLOCK_BOOTTIME) * CPU_COUNT(&kernel->options.cpus);
+
+	return MAX(available - used.user - used.system, 0);
+}
+
+static void append_cpu_times(struct text *text, struct cpu_time used, nanos idle, nanos shares)
+{
+	nanos unit = CLOCK_TICK * shares;
+
+	text_printf(text, " %ld 0 %ld %ld 0 0 0 0 0 0\n", used.user / unit, used.system / unit,
+		    idle / unit);
+}
+
+static int show_stat(const struct proc_view *view, struct text *text)
+{
+	struct kernel *kernel = view->kernel;
+	struct cpu_time used = kernel_cpu_time(kernel);
+	nanos idle = idle_time(kernel, used);
+	uint64_t switches = 0;
+
+	text_puts(text, "cpu ");
+	append_cpu_times(text, used, idle, 1);
+	/* Only the host knows where a guest ran, so each CPU has an even share. */
+	CPUS_EACH(cpu, &kernel->options.cpus)
+	{
+		text_printf(text, "cpu%ld", cpu);
+		append_cpu_times(text, used, idle, CPU_COUNT(&kernel->options.cpus));
+	}
+	TREE_EACH(pid, &kernel->pids, struct pid, node)
+		switches += pid->task ? pid->task->voluntary_switches : 0;
+	text_printf(
+		text,
+		"intr 0\nctxt %lu\nbtime %ld\nprocesses %lu\nprocs_running %zu\nprocs_blocked 0\n"
+		"softirq 0 0 0 0 0 0 0 0 0 0 0\n",
+		switches, (clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME)) / SECOND,
+		kernel->fork_count, count_running(kernel));
+	return 0;
+}
+
+static int show_uptime(const struct proc_view *view, struct text *text)
+{
+	nanos up = clock_read(CLOCK_BOOTTIME);
+	nanos idle = idle_time(view->kernel, kernel_cpu_time(view->kernel));
+
+	text_printf(text, "%ld.%02ld %ld.%02ld\n", up / SECOND, up % SECOND / CLOCK_TICK,
+		    idle / SECOND, idle % SECOND / CLOCK_TICK);
+	return 0;
+}
+
+/* The averages move only when they are read, so that an idle sandbox needs no timer. */
+static int show_loadavg(const struct proc_view *view, struct text *text)
+{
+	static const nanos periods[] = {60 * SECOND, 300 * SECOND, 900 * SECOND};
+	struct load_history *load = &proc_filesystem_of(view->fs)->load;
+	struct cpu_time used = kernel_cpu_time(view->kernel);
+	nanos busy = MAX(used.user + used.system - load->cpu_time, 0);
+	nanos elapsed = clock_now() - load->sampled_at;
+
+	for (size_t i = 0; i < ARRAY_SIZE(periods); i++) {
+		load->averages[i] = (load->averages[i] * (double)periods[i] + (double)busy) /
+				    (double)(periods[i] + elapsed);
+		text_printf(text, "%.2f ", load->averages[i]);
+	}
+	load->cpu_time += busy;
+	load->sampled_at += elapsed;
+	text_printf(text, "%zu/%zu %d\n", count_running(view->kernel), view->kernel->task_count,
+		    view->kernel->last_pid);
+	return 0;
+}
+
+/* The host's use of memory is not shown, and that of guests is not known. */
+static uint64_t free_memory(const struct kernel *kernel)
+{
+	return kernel->options.memory_bytes - MIN(heap_in_use(), kernel->options.memory_bytes);
+}
+
+static int show_meminfo(const struct proc_view *view, struct text *text)
+{
+	uint64_t total = view->kernel->options.memory_bytes, unused = free_memory(view->kernel);
+	uint64_t files = MIN(view->kernel->options.vfs->memory_budget->bytes, total - unused);
+	uint64_t slab = total - unused - files;
+	const struct {
+		const char *name;
+		uint64_t bytes;
+	} lines[] = {
+		{"MemTotal:", total},
+		{"MemFree:", unused},
+		{"MemAvailable:", unused},
+		{"Buffers:"},
+		{"Cached:", files},
+		{"SwapCached:"},
+		{"Active:", files},
+		{"Inactive:"},
+		{"Active(anon):", files},
+		{"Inactive(anon):"},
+		{"Active(file):"},
+		{"Inactive(file):"},
+		{"Unevictable:"},
+		{"Mlocked:"},
+		{"SwapTotal:"},
+		{"SwapFree:"},
+		{"Dirty:"},
+		{"Writeback:"},
+		{"AnonPages:"},
+		{"Mapped:"},
+		{"Shmem:", files},
+		{"Slab:", slab},
+		{"SReclaimable:"},
+		{"SUnreclaim:", slab},
+		{"CommitLimit:", total / 2},
+		{"Committed_AS:", total - unused},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		text_printf(text, "%-16s%8llu kB\n", lines[i].name, lines[i].bytes / KIB);
+	return 0;
+}
+
+static int show_vmstat(const struct proc_view *view, struct text *text)
+{
+	text_printf(text,
+		    "nr_free_pages %llu\nnr_shmem %llu\npgpgin 0\npgpgout 0\npswpin 0\npswpout 0\n"
+		    "pgfault 0\npgmajfault 0\n",
+		    free_memory(view->kernel) / PAGE_BYTES,
+		    view->kernel->options.vfs->memory_budget->bytes / PAGE_BYTES);
+	return 0;
+}
+
+static int show_filesystems(const struct proc_view *view, struct text *text)
+{
+	LIST_EACH(type, &view->kernel->options.vfs->filesystem_types, struct filesystem_type, link)
+		text_printf(text, "nodev\t%s\n", type->name);
+	return 0;
+}
+
+/* ps finds the name of a terminal by this. */
+static const struct proc_entry tty_entries[] = {
+	{"drivers", PROC_FILE,
+	 .text = "/dev/tty             /dev/tty        5       0 system:/dev/tty\n"
+		 "/dev/ptmx            /dev/ptmx       5       2 system\n"
+		 "pty_slave            /dev/pts      136 0-1048575 pty:slave\n"
+		 "pty_master           /dev/ptm      128 0-1048575 pty:master\n"},
+	{0},
+};
+
+static const struct proc_entry root_entries[] = {
+	{"cmdline", PROC_FILE, .text = "\n"},
+	{"cpuinfo", PROC_FILE, cpus_show_info},
+	{"devices", PROC_FILE,
+	 .text = "Character devices:\n  1 mem\n  5 /dev/tty\n  5 /dev/ptmx\n128 ptm\n136 pts\n\n"
+		 "Block devices:\n"},
+	{"diskstats", PROC_FILE, .text = ""},
+	{"filesystems", PROC_FILE, show_filesystems},
+	{"loadavg", PROC_FILE, show_loadavg},
+	{"meminfo", PROC_FILE, show_meminfo},
+	{"mounts", PROC_LINK, .text = "self/mounts"},
+	{"net", PROC_LINK, .text = "self/net"},
+	{"partitions", PROC_FILE, .text = "major minor  #blocks  name\n\n"},
+	{"self", PROC_LINK, show_self},
+	{"stat", PROC_FILE, show_stat},
+	{"swaps", PROC_FILE, .text = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"},
+	{"sys", PROC_DIRECTORY, .children = proc_sys_entries},
+	{"thread-self", PROC_LINK, show_thread_self},
+	{"tty", PROC_DIRECTORY, .children = tty_entries},
+	{"uptime", PROC_FILE, show_uptime},
+	{"version", PROC_FILE,
+	 .text = KERNEL_NAME " version " KERNEL_RELEASE " (sentry@sentry) (gcc " __VERSION__
+			     ") " KERNEL_BUILD "\n"},
+	{"vmstat", PROC_FILE, show_vmstat},
+	{0},
+};
+
+const struct proc_entry proc_root = {"", PROC_DIRECTORY, .children = root_entries,
+				     .series = &proc_processes};

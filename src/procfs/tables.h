@@ -1,0 +1,12 @@
+/* The tables of /proc and /sys, each in the file of its subject. */
+#pragma once
+
+#include "procfs/entry.h"
+
+extern const struct proc_entry proc_root, sysfs_root;
+
+extern const struct proc_series proc_processes;	   /* /proc/PID */
+extern const struct proc_entry proc_sys_entries[]; /* /proc/sys */
+
+extern const struct proc_entry proc_net_entries[];     /* /proc/PID/net */
+extern const struct proc_entry proc_sys_net_entries[]; /* /proc/sys/net */

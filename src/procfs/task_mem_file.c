@@ -1,0 +1,109 @@
+/* /proc/PID/mem, through which a debugger reads a task and plants its breakpoints. */
+#include "base/heap.h"
+#include "procfs/node.h"
+#include "procfs/task_files.h"
+#include "sentry/mm/mm.h"
+
+/*
+ * Access is checked at open, so the file must not follow its task into another program, least of
+ * all a set-id one. A reference to the address space would keep a dead process's memory.
+ */
+struct opened_space {
+	const struct mm *mm; /* only compared */
+	uid_t uid;
+	gid_t gid;
+	uint64_t capabilities;
+};
+
+/* NULL once the address space that was opened has gone. */
+static struct task *find_target(struct file *file, struct caller *caller)
+{
+	const struct opened_space *opened = file->state;
+	struct proc_view view;
+
+	if (proc_node_view(file->inode, caller, &view) < 0 || !view.task->mm ||
+	    view.task->mm != opened->mm)
+		return NULL;
+
+	const struct creds *creds = task_creds(view.task);
+	bool gained = creds->uid.effective != opened->uid || creds->gid.effective != opened->gid ||
+		      (creds->caps.permitted & ~opened->capabilities);
+	return gained && !view.task->process->identity.dumpable ? NULL : view.task;
+}
+
+static size_t chunk_size(const struct io *io)
+{
+	return MIN(io->remaining, PAGE_BYTES - (uint64_t)io->offset % PAGE_BYTES);
+}
+
+static ssize_t read_mem(struct file *file, struct io *io)
+{
+	struct task *target = find_target(file, io->caller);
+	ssize_t total = 0;
+
+	while (target && io->remaining > 0) {
+		char page[PAGE_BYTES];
+		size_t count = mm_read(target->mm, page, io->offset, chunk_size(io));
+		ssize_t delivered = count ? io_put(io, page, count) : -EIO;
+
+		if (delivered < 0)
+			return total ? total : delivered;
+		io->offset += delivered;
+		total += delivered;
+	}
+	return total;
+}
+
+static ssize_t write_mem(struct file *file, struct io *io)
+{
+	ssize_t total = 0;
+
+	/* A write may block, so the target is looked up again for each page. */
+	for (struct task *target; io->remaining > 0 && (target = find_target(file, io->caller));) {
+		char page[PAGE_BYTES];
+		ssize_t count = io_take(io, page, chunk_size(io));
+
+		if (count < 0)
+			return total ? total : count;
+		if (ptrace_force_write(task_of(io->caller), target, io->offset, page, count) < 0) {
+			io_rewind(io, count);
+			return total ? total : -EIO;
+		}
+		io->offset += count;
+		total += count;
+	}
+	return total;
+}
+
+static off_t seek_mem(struct file *file, off_t offset, int whence)
+{
+	if (whence != SEEK_SET && whence != SEEK_CUR)
+		return -EINVAL;
+	return file_seek_within(file, offset, whence, 0);
+}
+
+static void release_mem(struct file *file)
+{
+	heap_free(file->state);
+}
+
+static const struct file_ops mem_ops = {
+	.read = read_mem,
+	.write = write_mem,
+	.seek = seek_mem,
+	.release = release_mem,
+};
+
+int proc_open_mem(const struct proc_view *view, struct file *file)
+{
+	const struct creds *creds = task_creds(view->task);
+	struct opened_space *opened = NEW(struct opened_space);
+
+	if (!opened)
+		return -ENOMEM;
+	*opened = (struct opened_space){view->task->mm, creds->uid.effective, creds->gid.effective,
+					creds->caps.permitted};
+	file->state = opened;
+	file->ops = &mem_ops;
+	return 0;
+}

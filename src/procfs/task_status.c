@@ -1,0 +1,280 @@
+/* /proc/PID/stat, status and limits. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "procfs/cpus.h"
+#include "procfs/task_files.h"
+#include "sentry/mm/mm.h"
+#include "vfs/fs_context.h"
+
+/* Bits of Linux's task flags, which ps shows. */
+#define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
+#define PF_RANDOMIZE 0x400000
+/* The priority that stat gives to a nice value of 0. */
+#define NORMAL_PRIORITY 20
+/* stat has room for the signals below the real-time ones. */
+#define STAT_SIGNALS 0x7fffffffULL
+
+char proc_task_state(const struct task *task)
+{
+	if (task->exited)
+		return 'Z';
+	if (task->ptrace.stopped)
+		return 't';
+	if (task->signals.stopped)
+		return 'T';
+	return task->in_guest || task->fiber == fiber_current() ? 'R' : 'S';
+}
+
+static const char *state_name(char state)
+{
+	switch (state) {
+	case 'Z':
+		return "zombie";
+	case 't':
+		return "tracing stop";
+	case 'T':
+		return "stopped";
+	case 'S':
+		return "sleeping";
+	default:
+		return "running";
+	}
+}
+
+static pid_t parent_id(const struct process *process)
+{
+	return process->parent ? process_id(process->parent) : 0;
+}
+
+size_t proc_thread_count(const struct process *process)
+{
+	return MAX(process->live_tasks + (process->leader->exited ? 1 : 0), 1);
+}
+
+/* The host counts by address space, so a thread is given an even share. */
+static struct cpu_time cpu_time_of(const struct proc_view *view)
+{
+	struct cpu_time time = process_cpu_time(view->task->process);
+	nanos shares = view->one_thread ? (nanos)proc_thread_count(view->task->process) : 1;
+
+	return (struct cpu_time){time.user / shares, time.system / shares};
+}
+
+static void append_stat_schedule(const struct proc_view *view, struct text *text)
+{
+	const struct task *task = view->task;
+	const struct task_identity *identity = &task->identity;
+	struct cpu_time own = cpu_time_of(view), children = task->process->children_cpu_time;
+	nanos started = task->start_time + clock_read(CLOCK_BOOTTIME) - clock_now();
+	int priority = identity->realtime_priority ? -1 - identity->realtime_priority
+						   : NORMAL_PRIORITY + identity->nice;
+
+	text_printf(text, " %ld %ld %ld %ld %d %d %zu 0 %ld", own.user / CLOCK_TICK,
+		    own.system / CLOCK_TICK, children.user / CLOCK_TICK,
+		    children.system / CLOCK_TICK, priority, identity->nice,
+		    proc_thread_count(task->process), started / CLOCK_TICK);
+}
+
+int proc_show_stat(const struct proc_view *view, struct text *text)
+{
+	static const struct mm no_addresses;
+	const struct task *task = view->task;
+	const struct process *process = task->process;
+	bool permitted = view->reader && task_may_inspect(view->reader, task, true);
+	const struct mm *mm = permitted && task->mm ? task->mm : &no_addresses;
+	struct memory_use use = proc_memory_use(task);
+	char state = proc_task_state(task);
+
+	text_printf(text, "%d (%s) %c %d %d %d %d %d %u 0 0 0 0", task_id(task), task->name, state,
+		    parent_id(process), process_group_id(process), process_session_id(process),
+		    (int)process_terminal_device(process), process_terminal_group_id(process),
+		    PF_RANDOMIZE | (task->exiting ? PF_EXITING : 0) |
+			    (process->has_execed ? 0 : PF_FORKNOEXEC));
+	append_stat_schedule(view, text);
+	text_printf(text, " %lu %llu %lu %lu %lu %lu 0 0", use.mapped,
+		    memory_use_resident(&use) / PAGE_BYTES, process->limits.of[RLIMIT_RSS].rlim_cur,
+		    mm->code.start, mm->code.end, mm->stack_start);
+	text_printf(text, " %llu %llu %llu %llu %d 0 0 %d %ld %d %d 0 0 0",
+		    task->signals.pending.set & STAT_SIGNALS, task->signals.blocked & STAT_SIGNALS,
+		    signals_ignored(process) & STAT_SIGNALS, signals_caught(process) & STAT_SIGNALS,
+		    permitted && state != 'R', task == process->leader ? process->exit_signal : -1,
+		    MAX(cpus_next(&task->identity.affinity, 0), 0),
+		    task->identity.realtime_priority, task->identity.policy);
+	text_printf(text, " %lu %lu %lu %lu %lu %lu %lu %d\n", mm->data.start, mm->data.end,
+		    mm->brk_start, mm->arguments.start, mm->arguments.end, mm->environment.start,
+		    mm->environment.end, permitted && process->zombie ? process->exit_status : 0);
+	return 0;
+}
+
+int proc_show_schedstat(const struct proc_view *view, struct text *text)
+{
+	struct cpu_time time = cpu_time_of(view);
+
+	text_printf(text, "%ld 0 %lu\n", time.user + time.system, view->task->voluntary_switches);
+	return 0;
+}
+
+static void append_name(struct text *text, const char *name)
+{
+	text_puts(text, "Name:\t");
+	for (; *name; name++) {
+		if (*name == '\n' || *name == '\\')
+			text_puts(text, "\\");
+		text_append(text, *name == '\n' ? "n" : name, 1);
+	}
+	text_puts(text, "\n");
+}
+
+static void append_id_set(struct text *text, const char *name, const struct id_set *ids)
+{
+	text_printf(text, "%s:\t%u\t%u\t%u\t%u\n", name, ids->real, ids->effective, ids->saved,
+		    ids->fs);
+}
+
+static void append_ids(struct text *text, const struct task *task)
+{
+	const struct process *process = task->process;
+	const struct creds *creds = task_creds(task);
+
+	text_printf(text, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
+		    process_id(process), task_id(task), parent_id(process),
+		    task->ptrace.tracer ? task_id(task->ptrace.tracer) : 0);
+	append_id_set(text, "Uid", &creds->uid);
+	append_id_set(text, "Gid", &creds->gid);
+	text_printf(text, "FDSize:\t%zu\nGroups:\t",
+		    task->files ? fd_table_capacity(task->files) : 0);
+	for (size_t i = 0; i < creds->group_count; i++)
+		text_printf(text, i ? " %u" : "%u", creds->groups[i]);
+	text_printf(text, " \nNStgid:\t%d\nNSpid:\t%d\nNSpgid:\t%d\nNSsid:\t%d\n",
+		    process_id(process), task_id(task), process_group_id(process),
+		    process_session_id(process));
+}
+
+static void append_memory_use(struct text *text, const struct task *task)
+{
+	struct memory_use use = proc_memory_use(task);
+	const struct {
+		const char *name;
+		uint64_t bytes;
+	} lines[] = {
+		{"VmPeak", use.mapped},
+		{"VmSize", use.mapped},
+		{"VmLck", use.locked},
+		{"VmPin", 0},
+		{"VmHWM", memory_use_resident(&use)},
+		{"VmRSS", memory_use_resident(&use)},
+		{"RssAnon", use.resident_anonymous},
+		{"RssFile", use.resident_file},
+		{"RssShmem", use.resident_shared},
+		{"VmData", use.data},
+		{"VmStk", use.stack},
+		{"VmExe", use.code},
+		{"VmLib", use.libraries},
+		{"VmPTE", 0},
+		{"VmSwap", 0},
+		{"HugetlbPages", 0},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		text_printf(text, "%s:\t%8llu kB\n", lines[i].name, lines[i].bytes / KIB);
+	text_printf(text, "CoreDumping:\t0\nTHP_enabled:\t%d\n",
+		    !task->process->identity.huge_pages_disabled);
+}
+
+static void append_masks(struct text *text, const struct task *task)
+{
+	const struct creds *creds = task_creds(task);
+	const struct {
+		const char *name;
+		uint64_t mask;
+	} lines[] = {
+		{"SigPnd", task->signals.pending.set},
+		{"ShdPnd", task->process->signals.pending.set},
+		{"SigBlk", task->signals.blocked},
+		{"SigIgn", signals_ignored(task->process)},
+		{"SigCgt", signals_caught(task->process)},
+		{"CapInh", creds->caps.inheritable},
+		{"CapPrm", creds->caps.permitted},
+		{"CapEff", creds->caps.effective},
+		{"CapBnd", creds->caps.bounding},
+		{"CapAmb", creds->caps.ambient},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		text_printf(text, "%s:\t%016" PRIx64 "\n", lines[i].name, lines[i].mask);
+}
+
+int proc_show_status(const struct proc_view *view, struct text *text)
+{
+	const struct task *task = view->task;
+	char state = proc_task_state(task);
+
+	append_name(text, task->name);
+	if (task->caller.fs)
+		text_printf(text, "Umask:\t%04o\n", task->caller.fs->umask);
+	text_printf(text, "State:\t%c (%s)\n", state, state_name(state));
+	append_ids(text, task);
+	if (task->mm)
+		append_memory_use(text, task);
+	text_printf(text, "Threads:\t%zu\nSigQ:\t%zu/%lu\n", proc_thread_count(task->process),
+		    signals_queued(task), task->process->limits.of[RLIMIT_SIGPENDING].rlim_cur);
+	append_masks(text, task);
+	text_printf(text, "NoNewPrivs:\t%d\nSeccomp:\t%d\nCpus_allowed:\t",
+		    task->identity.no_new_privs, task->identity.seccomp_mode);
+	cpus_append_mask(text, &task->identity.affinity, &view->kernel->options.cpus);
+	text_puts(text, "\nCpus_allowed_list:\t");
+	cpus_append_list(text, &task->identity.affinity);
+	text_printf(text,
+		    "\nMems_allowed:\t1\nMems_allowed_list:\t0\n"
+		    "voluntary_ctxt_switches:\t%lu\nnonvoluntary_ctxt_switches:\t0\n",
+		    task->voluntary_switches);
+	return 0;
+}
+
+static void append_limit(struct text *text, rlim_t limit)
+{
+	if (limit == RLIM_INFINITY)
+		text_printf(text, "%-20s ", "unlimited");
+	else
+		text_printf(text, "%-20lu ", limit);
+}
+
+int proc_show_limits(const struct proc_view *view, struct text *text)
+{
+	static const struct {
+		const char *name, *unit;
+	} resources[RLIM_NLIMITS] = {
+		[RLIMIT_CPU] = {"cpu time", "seconds"},
+		[RLIMIT_FSIZE] = {"file size", "bytes"},
+		[RLIMIT_DATA] = {"data size", "bytes"},
+		[RLIMIT_STACK] = {"stack size", "bytes"},
+		[RLIMIT_CORE] = {"core file size", "bytes"},
+		[RLIMIT_RSS] = {"resident set", "bytes"},
+		[RLIMIT_NPROC] = {"processes", "processes"},
+		[RLIMIT_NOFILE] = {"open files", "files"},
+		[RLIMIT_MEMLOCK] = {"locked memory", "bytes"},
+		[RLIMIT_AS] = {"address space", "bytes"},
+		[RLIMIT_LOCKS] = {"file locks", "locks"},
+		[RLIMIT_SIGPENDING] = {"pending signals", "signals"},
+		[RLIMIT_MSGQUEUE] = {"msgqueue size", "bytes"},
+		[RLIMIT_NICE] = {"nice priority"},
+		[RLIMIT_RTPRIO] = {"realtime priority"},
+		[RLIMIT_RTTIME] = {"realtime timeout", "us"},
+	};
+
+	text_printf(text, "%-25s %-20s %-20s %-10s\n", "Limit", "Soft Limit", "Hard Limit",
+		    "Units");
+	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
+		const struct rlimit *limit = &view->task->process->limits.of[i];
+
+		text_printf(text, "Max %-21s ", resources[i].name);
+		append_limit(text, limit->rlim_cur);
+		append_limit(text, limit->rlim_max);
+		if (resources[i].unit)
+			text_printf(text, "%-10s", resources[i].unit);
+		text_puts(text, "\n");
+	}
+	return 0;
+}

@@ -1,0 +1,87 @@
+/* An open text file. A read from the start takes a snapshot, so a reader sees one whole state. */
+#include "base/heap.h"
+#include "procfs/node.h"
+
+#define MAX_SETTING_BYTES 512
+
+struct snapshot {
+	struct text text;
+	bool taken;
+};
+
+static int take_snapshot(struct file *file, struct caller *caller)
+{
+	struct snapshot *snapshot = file->state;
+	struct proc_view view;
+
+	text_cleanup(&snapshot->text);
+	snapshot->taken = false;
+	TRY(proc_node_view(file->inode, caller, &view));
+	TRY(proc_view_show(&view, &snapshot->text));
+	snapshot->taken = true;
+	return 0;
+}
+
+static ssize_t read_text(struct file *file, struct io *io)
+{
+	struct snapshot *snapshot = file->state;
+	const struct text *text = &snapshot->text;
+
+	if (io->offset == 0 || !snapshot->taken)
+		TRY(take_snapshot(file, io->caller));
+	if ((size_t)io->offset >= text->length)
+		return 0;
+
+	ssize_t count = TRY(io_put(io, text->data + io->offset, text->length - io->offset));
+	io->offset += count;
+	return count;
+}
+
+static ssize_t write_text(struct file *file, struct io *io)
+{
+	char value[MAX_SETTING_BYTES];
+	struct proc_view view;
+
+	TRY(proc_node_view(file->inode, io->caller, &view));
+	if (!view.entry->store || !view.reader)
+		return -EINVAL;
+
+	ssize_t count = TRY(io_take(io, value, sizeof(value) - 1));
+	value[count] = '\0';
+	if (count > 0)
+		TRY(view.entry->store(&view, value));
+	io->offset += count;
+	return count;
+}
+
+/* The size is not known, so there is no end to seek from. */
+static off_t seek_text(struct file *file, off_t offset, int whence)
+{
+	if (whence != SEEK_SET && whence != SEEK_CUR)
+		return -EINVAL;
+	return file_seek_within(file, offset, whence, 0);
+}
+
+static void release_text(struct file *file)
+{
+	struct snapshot *snapshot = file->state;
+
+	text_cleanup(&snapshot->text);
+	heap_free(snapshot);
+}
+
+static const struct file_ops text_ops = {
+	.read = read_text,
+	.write = write_text,
+	.seek = seek_text,
+	.release = release_text,
+};
+
+int proc_text_open(struct file *file)
+{
+	file->state = NEW(struct snapshot);
+	if (!file->state)
+		return -ENOMEM;
+	file->ops = &text_ops;
+	return 0;
+}
