@@ -1,0 +1,235 @@
+#include "runtime/launch.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/host_fd.h"
+#include "runtime/backtrace.h"
+#include "runtime/exit_status.h"
+#include "runtime/gofer_process.h"
+#include "runtime/namespaces.h"
+#include "runtime/sentry_process.h"
+#include "runtime/stdio.h"
+
+struct child {
+	pid_t pid; /* 0 before it starts and once it is reaped */
+	int status;
+};
+
+struct launcher {
+	const struct sandbox_spec *spec;
+	struct stdio *stdio;
+	bool any_id;
+	sigset_t signals;
+	struct child sentry, gofer;
+	/* The launcher's ends are at index 0. It closes the others once the children have them. */
+	int control[2], gofer_control[2];
+	int gofer_link[2]; /* the sentry's end, and the gofer's */
+};
+
+static void erase_environment(void)
+{
+	for (char **variable = environ; *variable; variable++)
+		explicit_bzero(*variable, strlen(*variable));
+	environ[0] = NULL;
+}
+
+/* From here on they wait in the queue, so none is lost while the sandbox starts. */
+static void block_signals(struct launcher *launcher)
+{
+	static const int forwarded[] = {SIGHUP,	 SIGINT,  SIGQUIT, SIGTERM,
+					SIGUSR1, SIGUSR2, SIGWINCH};
+
+	sigemptyset(&launcher->signals);
+	stdio_add_signals(&launcher->signals);
+	for (size_t i = 0; i < ARRAY_SIZE(forwarded); i++) {
+		struct sigaction inherited;
+
+		/* Under nohup(1), or in the background of a script, the guest must not get it. */
+		sigaction(forwarded[i], NULL, &inherited);
+		if (inherited.sa_handler == SIG_IGN)
+			sigdelset(&launcher->signals, forwarded[i]);
+		else
+			sigaddset(&launcher->signals, forwarded[i]);
+	}
+	sigaddset(&launcher->signals, SIGCHLD);
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigprocmask(SIG_BLOCK, &launcher->signals, NULL);
+}
+
+static int open_channel(int ends[2], struct error *error)
+{
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_from_errno(error, "cannot create a socket pair");
+	return 0;
+}
+
+static void close_end(int *end)
+{
+	if (*end >= 0)
+		close(fd_take(end));
+}
+
+/* Never waits: a sentry that does not listen cannot hold the launcher. */
+static void send_order(int channel, struct control_order order)
+{
+	send(channel, &order, sizeof(order), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static _Noreturn void become_gofer(struct launcher *launcher)
+{
+	struct control_order order;
+	struct error error;
+
+	stdio_enter_sentry(launcher->stdio);
+	setsid();
+	close(launcher->gofer_control[0]);
+	if (namespaces_enter(CLONE_NEWNS | CLONE_NEWNET, &error) < 0) {
+		log_message("gofer: %s", error.message);
+		_exit(EXIT_OWN_ERROR);
+	}
+	if (read(launcher->gofer_control[1], &order, sizeof(order)) != sizeof(order))
+		_exit(EXIT_OWN_ERROR);
+	gofer_process_main(launcher->spec, launcher->any_id, launcher->gofer_link[1]);
+}
+
+/* Each child makes its own namespaces, which is most of its work, while the next one starts. */
+static int start_children(struct launcher *launcher, struct error *error)
+{
+	TRY(open_channel(launcher->gofer_link, error));
+	TRY(open_channel(launcher->gofer_control, error));
+	launcher->gofer.pid = TRY(namespaces_fork(0, error));
+	if (launcher->gofer.pid == 0)
+		become_gofer(launcher);
+	close_end(&launcher->gofer_link[1]);
+	close_end(&launcher->gofer_control[1]);
+	TRY(namespaces_map_gofer(launcher->gofer.pid, launcher->any_id, error));
+	send_order(launcher->gofer_control[0], (struct control_order){ORDER_PROCEED});
+	close_end(&launcher->gofer_control[0]);
+
+	TRY(open_channel(launcher->control, error));
+	launcher->sentry.pid = TRY(namespaces_fork(CLONE_NEWPID, error));
+	if (launcher->sentry.pid == 0) {
+		sentry_process_main(&(struct sentry_start){
+			.spec = launcher->spec,
+			.stdio = launcher->stdio,
+			.control = launcher->control[1],
+			.gofer = launcher->gofer_link[0],
+			.may_drop_groups = launcher->any_id,
+		});
+	}
+	close_end(&launcher->gofer_link[0]);
+	close_end(&launcher->control[1]);
+	TRY(namespaces_map_sentry(launcher->sentry.pid, launcher->any_id, error));
+	send_order(launcher->control[0], (struct control_order){ORDER_PROCEED});
+	return 0;
+}
+
+static void reap(struct child *child, int options)
+{
+	if (child->pid > 0 && waitpid(child->pid, &child->status, options) == child->pid)
+		child->pid = 0;
+}
+
+static void end_child(const struct child *child)
+{
+	if (child->pid > 0)
+		kill(child->pid, SIGKILL);
+}
+
+static void take_signal(struct launcher *launcher, const struct signalfd_siginfo *info)
+{
+	if (info->ssi_signo == SIGCHLD) {
+		reap(&launcher->sentry, WNOHANG);
+		reap(&launcher->gofer, WNOHANG);
+		if (WIFSIGNALED(launcher->gofer.status))
+			end_child(&launcher->sentry);
+	} else if (!stdio_take_signal(launcher->stdio, info)) {
+		send_order(launcher->control[0],
+			   (struct control_order){ORDER_SIGNAL, (int)info->ssi_signo});
+	}
+}
+
+static int attend_until_the_sentry_ends(struct launcher *launcher, struct error *error)
+{
+	AUTO(fd) int signals = signalfd(-1, &launcher->signals, SFD_CLOEXEC | SFD_NONBLOCK);
+
+	if (signals < 0)
+		return error_from_errno(error, "cannot wait for signals");
+	while (launcher->sentry.pid > 0) {
+		struct pollfd fds[1 + STDIO_POLL_FDS] = {{.fd = signals, .events = POLLIN}};
+		struct signalfd_siginfo info;
+
+		stdio_before_poll(launcher->stdio, fds + 1);
+		if (poll(fds, ARRAY_SIZE(fds), -1) < 0 && errno != EINTR)
+			return error_from_errno(error, "cannot wait for the sandbox");
+		stdio_after_poll(launcher->stdio, fds + 1);
+		if (fds[0].revents && read(signals, &info, sizeof(info)) == sizeof(info))
+			take_signal(launcher, &info);
+	}
+	return 0;
+}
+
+static int report_death(const char *process, int status, struct error *error)
+{
+	int signal = WTERMSIG(status);
+	const char *name = sigabbrev_np(signal);
+
+	return error_set(error, -ECHILD, "the %s was killed by SIG%s%s", process,
+			 name ? name : "RT",
+			 signal == SIGKILL ? "; the host may be out of memory" : "");
+}
+
+static int outcome(const struct launcher *launcher, int gofer_status, struct error *error)
+{
+	struct crash_report crash;
+
+	if (recv(launcher->control[0], &crash, sizeof(crash), MSG_DONTWAIT) == sizeof(crash)) {
+		backtrace_print_crash(&crash);
+		return EXIT_OWN_ERROR;
+	}
+	if (WIFSIGNALED(gofer_status))
+		return report_death("gofer", gofer_status, error);
+	if (WIFSIGNALED(launcher->sentry.status))
+		return report_death("sentry", launcher->sentry.status, error);
+	return WEXITSTATUS(launcher->sentry.status);
+}
+
+int launch(const struct sandbox_spec *spec, struct error *error)
+{
+	struct launcher launcher = {.spec = spec,
+				    .control = {-1, -1},
+				    .gofer_control = {-1, -1},
+				    .gofer_link = {-1, -1}};
+
+	TRY(gofer_process_check(spec, error));
+	TRY(stdio_open(&launcher.stdio, error));
+	launcher.any_id = namespaces_may_map_any_id();
+	erase_environment();
+	block_signals(&launcher);
+
+	int result = start_children(&launcher, error);
+	if (result == 0) {
+		stdio_enter_launcher(launcher.stdio);
+		result = attend_until_the_sentry_ends(&launcher, error);
+	}
+
+	int gofer_status = launcher.gofer.status;
+	end_child(&launcher.sentry);
+	end_child(&launcher.gofer);
+	reap(&launcher.sentry, 0);
+	reap(&launcher.gofer, 0);
+	stdio_close(launcher.stdio);
+	if (result == 0)
+		result = outcome(&launcher, gofer_status, error);
+	for (size_t end = 0; end < 2; end++) {
+		close_end(&launcher.control[end]);
+		close_end(&launcher.gofer_control[end]);
+		close_end(&launcher.gofer_link[end]);
+	}
+	return result;
+}
