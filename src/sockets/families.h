@@ -1,0 +1,7 @@
+/* What the socket core asks of all families together. */
+#pragma once
+
+#include "sockets/socket.h"
+
+/* The requests that any socket answers, whatever its family; -ENOTTY for the rest. */
+long families_ioctl(struct task *task, unsigned request, guest_addr argument);

@@ -1,0 +1,267 @@
+/* The options at level SOL_SOCKET. */
+#include <limits.h>
+
+#include "sentry/copy.h"
+#include "sentry/task.h"
+#include "sockets/socket.h"
+
+#define SMALLEST_SEND_BUFFER 4608
+#define SMALLEST_RECEIVE_BUFFER 2304
+#define HIGHEST_UNPRIVILEGED_PRIORITY 6
+#define MICROSECONDS_PER_SECOND 1000000
+
+int option_read(const struct socket_option *option, void *to, size_t size)
+{
+	return option->length < size ? -EINVAL
+				     : copy_from_guest(option->task, to, option->value, size);
+}
+
+int option_read_int(const struct socket_option *option, int *value)
+{
+	return option_read(option, value, sizeof(*value));
+}
+
+int option_write(struct socket_option *option, const void *from, size_t size)
+{
+	option->length = MIN(option->length, size);
+	return copy_to_guest(option->task, option->value, from, option->length);
+}
+
+int option_write_int(struct socket_option *option, int value)
+{
+	return option_write(option, &value, sizeof(value));
+}
+
+/* The options that are plain switches; NULL for any other. */
+static bool *switch_named(struct socket_settings *settings, int name)
+{
+	switch (name) {
+	case SO_REUSEADDR:
+		return &settings->reuse_address;
+	case SO_REUSEPORT:
+		return &settings->reuse_port;
+	case SO_KEEPALIVE:
+		return &settings->keep_alive;
+	case SO_BROADCAST:
+		return &settings->broadcast;
+	case SO_DONTROUTE:
+		return &settings->dont_route;
+	case SO_OOBINLINE:
+		return &settings->urgent_inline;
+	case SO_NO_CHECK:
+		return &settings->no_check;
+	case SO_DEBUG:
+		return &settings->debug;
+	case SO_PASSCRED:
+		return &settings->pass_credentials;
+	case SO_PASSSEC:
+		return &settings->pass_security;
+	case SO_TIMESTAMP:
+		return &settings->timestamp;
+	case SO_TIMESTAMPNS:
+		return &settings->timestamp_ns;
+	default:
+		return NULL;
+	}
+}
+
+/* Getting. */
+
+static int get_timeout(struct socket_option *option, nanos timeout)
+{
+	struct timeval value = {0};
+
+	if (timeout != NO_DEADLINE)
+		value = (struct timeval){timeout / SECOND, timeout % SECOND / MICROSECOND};
+	return option_write(option, &value, sizeof(value));
+}
+
+static int get_number(struct socket *socket, struct socket_option *option)
+{
+	const struct socket_settings *settings = &socket->settings;
+
+	switch (option->name) {
+	case SO_TYPE:
+		return option_write_int(option, socket->type);
+	case SO_DOMAIN:
+		return option_write_int(option, socket->family);
+	case SO_PROTOCOL:
+		return option_write_int(option, socket->protocol);
+	case SO_ACCEPTCONN:
+		return option_write_int(option, socket->listening);
+	case SO_ERROR:
+		return option_write_int(option, socket->ops->take_error
+							? -socket->ops->take_error(socket)
+							: -socket_take_error(socket));
+	case SO_SNDBUF:
+		return option_write_int(option, settings->send_buffer);
+	case SO_RCVBUF:
+		return option_write_int(option, settings->receive_buffer);
+	case SO_SNDLOWAT:
+		return option_write_int(option, 1);
+	case SO_RCVLOWAT:
+		return option_write_int(option, settings->receive_low_water);
+	case SO_PRIORITY:
+		return option_write_int(option, settings->priority);
+	case SO_MARK:
+		return option_write_int(option, settings->mark);
+	case SO_BSDCOMPAT:
+		return option_write_int(option, 0);
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+static int get_common(struct socket *socket, struct socket_option *option)
+{
+	static const struct ucred nobody = {.pid = 0, .uid = -1, .gid = -1};
+	struct socket_settings *settings = &socket->settings;
+	const bool *value = switch_named(settings, option->name);
+
+	if (value)
+		return option_write_int(option, *value);
+	switch (option->name) {
+	case SO_LINGER:
+		return option_write(option, &settings->linger, sizeof(settings->linger));
+	case SO_SNDTIMEO:
+		return get_timeout(option, settings->send_timeout);
+	case SO_RCVTIMEO:
+		return get_timeout(option, settings->receive_timeout);
+	case SO_PEERCRED:
+		return option_write(option, &nobody, sizeof(nobody));
+	case SO_PEERGROUPS:
+		return -ENODATA;
+	default:
+		return get_number(socket, option);
+	}
+}
+
+int socket_get_option(struct socket *socket, struct socket_option *option)
+{
+	int result =
+		socket->ops->get_option ? socket->ops->get_option(socket, option) : -ENOPROTOOPT;
+
+	if (result != -ENOPROTOOPT || option->level != SOL_SOCKET)
+		return result;
+	return get_common(socket, option);
+}
+
+/* Setting. */
+
+static bool may_manage_network(const struct task *task)
+{
+	return task_capable(task, CAP_NET_ADMIN) || task_capable(task, CAP_NET_RAW);
+}
+
+static int set_timeout(const struct socket_option *option, nanos *timeout)
+{
+	struct timeval value;
+
+	TRY(option_read(option, &value, sizeof(value)));
+	if (value.tv_usec < 0 || value.tv_usec >= MICROSECONDS_PER_SECOND)
+		return -EDOM;
+
+	nanos length =
+		nanos_from_timespec((struct timespec){value.tv_sec, value.tv_usec * MICROSECOND});
+	*timeout = length == 0 ? NO_DEADLINE : MAX(length, 0);
+	return 0;
+}
+
+static int set_linger(const struct socket_option *option, struct linger *linger)
+{
+	struct linger value;
+
+	TRY(option_read(option, &value, sizeof(value)));
+	linger->l_onoff = value.l_onoff != 0;
+	if (value.l_onoff)
+		linger->l_linger = value.l_linger;
+	return 0;
+}
+
+static int set_buffer(struct socket_settings *settings, const struct socket_option *option,
+		      int value)
+{
+	bool forced = option->name == SO_SNDBUFFORCE || option->name == SO_RCVBUFFORCE;
+
+	if (forced && !task_capable(option->task, CAP_NET_ADMIN))
+		return -EPERM;
+	if (forced)
+		value = MIN(MAX(value, 0), INT_MAX / 2);
+	else if (value < 0 || value > SOCKET_BUFFER_MAX)
+		value = SOCKET_BUFFER_MAX;
+
+	if (option->name == SO_SNDBUF || option->name == SO_SNDBUFFORCE) {
+		settings->send_buffer = MAX(2 * value, SMALLEST_SEND_BUFFER);
+		settings->send_buffer_locked = true;
+	} else {
+		settings->receive_buffer = MAX(2 * value, SMALLEST_RECEIVE_BUFFER);
+		settings->receive_buffer_locked = true;
+	}
+	return 0;
+}
+
+static int set_switch(struct socket_settings *settings, const struct socket_option *option, bool on)
+{
+	bool *value = switch_named(settings, option->name);
+
+	if (!value)
+		return -ENOPROTOOPT;
+	if (option->name == SO_DEBUG && on && !task_capable(option->task, CAP_NET_ADMIN))
+		return -EACCES;
+	/* The two formats of time stamp replace each other. */
+	if (option->name == SO_TIMESTAMP || option->name == SO_TIMESTAMPNS)
+		settings->timestamp = settings->timestamp_ns = false;
+	*value = on;
+	return 0;
+}
+
+static int set_common(struct socket_settings *settings, const struct socket_option *option)
+{
+	int value;
+
+	TRY(option_read_int(option, &value));
+	switch (option->name) {
+	case SO_SNDBUF:
+	case SO_SNDBUFFORCE:
+	case SO_RCVBUF:
+	case SO_RCVBUFFORCE:
+		return set_buffer(settings, option, value);
+	case SO_LINGER:
+		return set_linger(option, &settings->linger);
+	case SO_SNDTIMEO:
+		return set_timeout(option, &settings->send_timeout);
+	case SO_RCVTIMEO:
+		return set_timeout(option, &settings->receive_timeout);
+	case SO_RCVLOWAT:
+		settings->receive_low_water = value < 0 ? INT_MAX : MAX(value, 1);
+		return 0;
+	case SO_PRIORITY:
+		if ((value < 0 || value > HIGHEST_UNPRIVILEGED_PRIORITY) &&
+		    !may_manage_network(option->task))
+			return -EPERM;
+		settings->priority = value;
+		return 0;
+	case SO_MARK:
+		if (!may_manage_network(option->task))
+			return -EPERM;
+		settings->mark = value;
+		return 0;
+	case SO_BSDCOMPAT: /* Linux, too, accepts it and does nothing */
+		return 0;
+	default:
+		return set_switch(settings, option, value);
+	}
+}
+
+int socket_set_option(struct socket *socket, struct socket_option *option)
+{
+	int result =
+		socket->ops->set_option ? socket->ops->set_option(socket, option) : -ENOPROTOOPT;
+
+	if (result != -ENOPROTOOPT || option->level != SOL_SOCKET)
+		return result;
+	TRY(set_common(&socket->settings, option));
+	if (socket->ops->settings_changed)
+		socket->ops->settings_changed(socket, option->name);
+	return 0;
+}

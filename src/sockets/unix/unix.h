@@ -1,0 +1,11 @@
+/* Unix sockets, as the rest of the kernel sees them. */
+#pragma once
+
+#include "sockets/socket.h"
+
+socket_constructor unix_socket_create;
+
+/* Appends /proc/net/unix. */
+void unix_sockets_describe(struct kernel *kernel, struct text *text);
+/* Every descriptor has been closed: frees the sockets that only hold each other, and the rest. */
+void unix_namespace_destroy(struct kernel *kernel);
