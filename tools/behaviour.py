@@ -31,14 +31,14 @@ def _test_names(subject: str) -> list[str]:
     return listing.stdout.split()
 
 
-def _run(runtime: Runtime, subject: str, flags: Sequence[str] = ()) -> Finished:
-    return runtime.run(Job([_program(subject)], seconds=SECONDS_A_PROGRAM, exposed=[DIRECTORY],
+def _run(runtime: Runtime, subject: str, seconds: float, flags: Sequence[str] = ()) -> Finished:
+    return runtime.run(Job([_program(subject)], seconds=seconds, exposed=[DIRECTORY],
                            as_root=True, sentry_flags=flags))
 
 
-def run(runtime: Runtime, subject: str) -> list[Result]:
+def run(runtime: Runtime, subject: str, seconds: float = SECONDS_A_PROGRAM) -> list[Result]:
     """One result for each test, and one more if the runtime itself went wrong."""
-    finished = _run(runtime, subject)
+    finished = _run(runtime, subject, seconds)
     reported = {name: Result(f"{subject}/{name}", word.lower(), detail)
                 for word, name, detail in RESULT_LINE.findall(finished.stdout)}
     results = [reported.get(name, Result(f"{subject}/{name}", FAIL, "did not finish"))
@@ -57,7 +57,7 @@ def _calls_made(subject: str) -> list[tuple[str, str]]:
     A test begins when it enters its directory, and ends when the runner cancels its alarm. Tasks
     that make calls between tests belong to the runner, and do not count.
     """
-    trace = TRACE_LINE.findall(_run(Sentry(), subject, ["--strace"]).stderr)
+    trace = TRACE_LINE.findall(_run(Sentry(), subject, SECONDS_A_PROGRAM, ["--strace"]).stderr)
     tests = iter(_test_names(subject))
     test = None
     runner_tasks: set[str] = set()
@@ -75,10 +75,10 @@ def _calls_made(subject: str) -> list[tuple[str, str]]:
     return sorted(made)
 
 
-def tests_by_call() -> dict[str, list[str]]:
+def tests_by_call(chosen: Sequence[str]) -> dict[str, list[str]]:
     """For each call, the tests that make it, by a trace of them in our sandbox."""
     tests: dict[str, list[str]] = {}
-    for made in in_parallel(_calls_made, subjects(), CORES):
+    for made in in_parallel(_calls_made, chosen, CORES):
         for call, test in made:
             tests.setdefault(call, []).append(test)
     return tests

@@ -10,11 +10,10 @@ import time
 from collections import Counter
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
-from xml.etree import ElementTree
 
 from tools import behaviour, compatibility, lint, process
 from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, build
-from tools.results import FAIL, PASS, SKIP, Result, verdict
+from tools.results import FAIL, PASS, SKIP, Result, junit_results, verdict
 from tools.runtimes import Linux, Runtime, Sentry
 
 Stage = Callable[[], Iterable[Result]]
@@ -45,16 +44,6 @@ def run_behaviour_tests(runtime: Runtime) -> Iterator[Result]:
         yield from results
 
 
-def pytest_result(case: ElementTree.Element) -> Result:
-    name = f"{case.get('classname', '').rpartition('.')[2]}/{case.get('name')}"
-    for child in case:
-        if child.tag == "skipped":
-            return Result(name, SKIP, child.get("message", ""))
-        if child.tag in ("failure", "error"):
-            return Result(name, FAIL, str(child.text or child.get("message")))
-    return Result(name, PASS)
-
-
 def run_pytest(marks: str) -> list[Result]:
     build("all")
     with tempfile.TemporaryDirectory() as scratch:
@@ -63,8 +52,7 @@ def run_pytest(marks: str) -> list[Result]:
                                 f"--numprocesses={CORES}", f"--junitxml={report}"],
                                seconds=SECONDS_FOR_PYTEST, cwd=TOP,
                                env={**os.environ, "SENTRY_BUILD": str(BUILD)})
-        cases = ElementTree.parse(report).iter("testcase") if report.exists() else []
-        results = [pytest_result(case) for case in cases]
+        results = junit_results(report.read_text()) if report.exists() else []
     if not finished.ok and all(result.outcome != FAIL for result in results):
         results.append(Result("pytest", FAIL, finished.explain()))
     return results
@@ -89,7 +77,7 @@ def sandbox() -> Iterable[Result]:
 def reach() -> Iterator[Result]:
     """every implemented call is made by a behaviour test"""
     build("sentry", "behaviour_tests")
-    made = behaviour.tests_by_call()
+    made = behaviour.tests_by_call(behaviour.subjects())
     unreached = [row["name"] for row in compatibility.syscall_table()
                  if row["support"] != "refused" and row["name"] not in made]
     yield verdict("every-call", not unreached, f"no behaviour test makes {' '.join(unreached)}")

@@ -1,0 +1,1 @@
+"""`./dev coverage`: the same suites under each runtime, compared with Linux."""
