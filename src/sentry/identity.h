@@ -47,6 +47,11 @@ struct task_identity {
 	struct seccomp_filter *seccomp_filter;	   /* the newest, with a reference, or NULL */
 };
 
+static inline bool ids_all_equal(const struct id_set *ids, uint32_t id)
+{
+	return ids->real == id && ids->effective == id && ids->saved == id;
+}
+
 /* Takes its own reference. A change of ids or a gain of privilege makes the process undumpable. */
 void task_set_creds(struct task *task, struct creds *creds);
 

@@ -1,0 +1,11 @@
+/* Classic BPF, in the subset that seccomp filters may use. */
+#pragma once
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
+#include "base/macros.h"
+
+bool seccomp_program_valid(const struct sock_filter *program, size_t length);
+/* `program` is valid, so it stays in bounds and ends. */
+uint32_t seccomp_program_run(const struct sock_filter *program, const struct seccomp_data *data);

@@ -1,0 +1,102 @@
+/* What the system calls itself, how large it is, and its random numbers. */
+#include <string.h>
+#include <sys/personality.h>
+#include <sys/random.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+#include "base/heap.h"
+#include "sentry/copy.h"
+#include "sentry/task.h"
+#include "syscalls/table.h"
+#include "vfs/devices/devices.h"
+
+/* What 6.1 is called for programs that insist on a 2.6 kernel. */
+#define RELEASE_AS_2_6 "2.6.61"
+#define QUERY_PERSONALITY UINT32_MAX
+
+static void put_name(char field[UTS_NAME_BYTES], const char *name)
+{
+	memcpy(field, name, strnlen(name, UTS_NAME_BYTES - 1));
+}
+
+static long sys_uname(struct task *task, guest_addr result)
+{
+	unsigned personality = task->identity.personality;
+	struct utsname names = {0};
+
+	put_name(names.sysname, KERNEL_NAME);
+	put_name(names.nodename, task->kernel->identity.hostname);
+	put_name(names.release, personality & UNAME26 ? RELEASE_AS_2_6 : KERNEL_RELEASE);
+	put_name(names.version, KERNEL_BUILD);
+	put_name(names.machine, (personality & PER_MASK) == PER_LINUX32 ? "i686" : "x86_64");
+	put_name(names.domainname, task->kernel->identity.domainname);
+	return COPY_OUT(task, result, &names);
+}
+SYSCALL(uname, FULL, ARG_POINTER);
+
+static int set_name(struct task *task, char field[UTS_NAME_BYTES], guest_addr name, int length)
+{
+	char copy[UTS_NAME_BYTES] = {0};
+
+	if (!task_capable(task, CAP_SYS_ADMIN))
+		return -EPERM;
+	if (length < 0 || length >= UTS_NAME_BYTES)
+		return -EINVAL;
+	TRY(copy_from_guest(task, copy, name, length));
+	memcpy(field, copy, sizeof(copy));
+	return 0;
+}
+
+static long sys_sethostname(struct task *task, guest_addr name, int length)
+{
+	return set_name(task, task->kernel->identity.hostname, name, length);
+}
+SYSCALL(sethostname, FULL, ARG_BYTES, ARG_INT);
+
+static long sys_setdomainname(struct task *task, guest_addr name, int length)
+{
+	return set_name(task, task->kernel->identity.domainname, name, length);
+}
+SYSCALL(setdomainname, FULL, ARG_BYTES, ARG_INT);
+
+static long sys_personality(struct task *task, unsigned personality)
+{
+	unsigned previous = task->identity.personality;
+
+	if (personality != QUERY_PERSONALITY)
+		task->identity.personality = personality;
+	return previous;
+}
+SYSCALL(personality, PARTIAL("no other address-space layouts"), ARG_HEX);
+
+static long sys_sysinfo(struct task *task, guest_addr result)
+{
+	const struct kernel *kernel = task->kernel;
+	uint64_t total = kernel->options.memory_bytes;
+	struct sysinfo info;
+
+	memset(&info, 0, sizeof(info)); /* it has padding */
+	info.uptime = (clock_read(CLOCK_BOOTTIME) + SECOND - 1) / SECOND;
+	info.totalram = total;
+	info.freeram = total - MIN(total, heap_in_use());
+	info.procs = (unsigned short)MIN(kernel->task_count, UINT16_MAX);
+	info.mem_unit = 1;
+	return COPY_OUT(task, result, &info);
+}
+SYSCALL(sysinfo, PARTIAL("no load averages; guests' own pages count as free"), ARG_POINTER);
+
+static long sys_getrandom(struct task *task, guest_addr buffer, size_t size, unsigned flags)
+{
+	struct io_segment segment = {.base = buffer, .length = MIN(size, INT32_MAX)};
+	struct io io = io_for_guest(&task->caller, &segment, 1);
+
+	if (flags & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE))
+		return -EINVAL;
+	if ((flags & GRND_RANDOM) && (flags & GRND_INSECURE))
+		return -EINVAL;
+	return read_random(&io);
+}
+SYSCALL(getrandom, FULL, ARG_OUT_BYTES, ARG_SIZE, ARG_HEX);
+
+REFUSED(syslog, EPERM, "there is no kernel log");
