@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "sentry/seccomp.h"
 #include "sentry/task.h"
 #include "syscalls/strace.h"
 
@@ -68,6 +69,13 @@ long syscall_dispatch(struct task *task, long number)
 {
 	uint64_t arguments[SYSCALL_ARGUMENTS];
 
+	if (unlikely(task->identity.seccomp_mode)) {
+		long refusal;
+
+		if (!seccomp_permits_call(task, &refusal))
+			return refusal;
+		number = task->syscall_number; /* a tracer may have changed it */
+	}
 	registers_call_arguments(&task->regs, arguments);
 	if (unlikely(task->kernel->options.strace))
 		return carry_out_traced(task, number, arguments);
