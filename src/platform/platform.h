@@ -36,8 +36,8 @@ struct input_hint {
 #define HINTS_PER_CALL 2
 
 struct platform_options {
-	const char *name; /* NULL for the default */
-	size_t max_threads;
+	const char *name;   /* NULL for the default */
+	size_t max_threads; /* on the host, in all spaces together */
 	struct input_hint hints[HINTED_CALLS][HINTS_PER_CALL];
 };
 
@@ -65,7 +65,14 @@ MAY_BLOCK int space_create(struct platform *platform, struct space **space, stru
 MAY_BLOCK int space_fork(struct thread *parent, struct space **space, struct thread **first);
 /* Call once all its threads are released. */
 void space_destroy(struct space *space);
+/* From anywhere: ends the space at once. Its threads' runs give STOP_DEAD. */
+void space_kill(struct space *space);
+/* `died` is called, from anywhere, if the space is killed before space_destroy(). */
+void space_on_death(struct space *space, void (*died)(void *context), void *context);
+size_t space_thread_count(const struct space *space);
 MAY_BLOCK int thread_create(struct thread *creator, struct thread **created);
+/* The first thing to do with a thread from space_fork() or thread_create(). */
+MAY_BLOCK void thread_await_start(struct thread *thread);
 void thread_release(struct thread *thread);
 
 enum stop_reason {
@@ -73,7 +80,8 @@ enum stop_reason {
 	STOP_FOREIGN_CALL, /* a call by the 32-bit ABI */
 	STOP_FAULT,
 	STOP_INTERRUPT,
-	STOP_DEAD, /* the space was killed: by the host, or for breaking the protocol */
+	STOP_COMMIT_FAILED, /* a queued change failed with `number`; the guest has not run */
+	STOP_DEAD,	    /* the space was killed: by the host, or for breaking the protocol */
 };
 
 /* What a CPU exception means, in the terms of siginfo_t and the signal context. */
@@ -90,7 +98,7 @@ struct stop {
 	bool hot; /* this call site is worth thread_patch_call() */
 };
 
-/* Runs the guest from `regs` until it stops, and updates them. */
+/* Commits queued changes, runs the guest from `regs` until it stops, and updates them. */
 MAY_BLOCK void thread_run(struct thread *thread, struct registers *regs, struct stop *stop);
 /* From anywhere: makes a thread_run() in progress return soon. */
 void thread_interrupt(struct thread *thread);
@@ -129,6 +137,8 @@ size_t space_read(struct space *space, void *to, guest_addr from, size_t size);
 size_t space_write(struct space *space, guest_addr to, const void *from, size_t size);
 /* May give the memory as it was when the call was made. */
 size_t thread_read(struct thread *thread, void *to, guest_addr from, size_t size);
+/* The part of that which came with the call, and so costs nothing. */
+size_t thread_read_sent(struct thread *thread, void *to, guest_addr from, size_t size);
 /*
  * May take effect as late as the thread's next run, and then cannot report a fault: the caller has
  * checked that the range is writable, private memory.
@@ -140,13 +150,17 @@ void thread_flush_writes(struct thread *thread);
 MAY_BLOCK int thread_compare_exchange(struct thread *thread, guest_addr address, uint32_t *expected,
 				      uint32_t desired);
 
+#define PATCH_AREA_BYTES (64 * KIB)
+#define PATCH_AREAS 2	/* per space */
+#define PATCH_REACH GIB /* how far a call site may be from its area */
+
 /*
- * Rewrites the site of the call just made so that it reaches the sentry without a trap. `text` is a
- * private mapping around it, with protection `prot`. Returns -ENOSPC if it needs a page for its own
- * code near the site: map one readable and executable, and call again with it as `new_page`.
+ * Tries to rewrite the site of the call just made, so that it reaches the sentry without a trap.
+ * `text` is a private mapping around the site, with protection `prot`. `area` is an executable
+ * mapping of PATCH_AREA_BYTES that is the platform's to fill.
  */
-MAY_BLOCK int thread_patch_call(struct thread *thread, const struct registers *regs, long number,
-				struct address_range text, int prot, guest_addr new_page);
+MAY_BLOCK void thread_patch_call(struct thread *thread, const struct registers *regs, long number,
+				 struct address_range text, int prot, guest_addr area);
 
 /* CPU time. */
 

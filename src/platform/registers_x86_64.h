@@ -1,6 +1,7 @@
 /* A guest thread's registers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Up to `rflags`, in the order of Linux's signal context. */
@@ -12,6 +13,7 @@ struct registers {
 };
 
 #define SYSCALL_INSTRUCTION_BYTES 2
+#define USER_ADDRESS_BITS 47
 #define USER_CODE_SEGMENT 0x33
 #define USER_DATA_SEGMENT 0x2b
 
@@ -66,4 +68,10 @@ static inline void registers_repeat_call(struct registers *regs, long number)
 static inline struct registers registers_at_start(uint64_t entry, uint64_t stack)
 {
 	return (struct registers){.rip = entry, .rsp = stack, .rflags = 0x202};
+}
+
+/* Whether the CPU would accept these registers for user code. */
+static inline bool registers_loadable(const struct registers *regs)
+{
+	return (regs->rip | regs->fs_base) >> USER_ADDRESS_BITS == 0;
 }

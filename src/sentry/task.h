@@ -66,6 +66,7 @@ struct task {
 	struct task_identity identity;
 	struct task_signals signals;
 	struct task_futexes futexes;
+	struct task_timers timers;
 	struct task_ipc ipc;
 	struct task_ptrace ptrace;
 };

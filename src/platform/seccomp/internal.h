@@ -1,0 +1,199 @@
+/*
+ * The seccomp platform. A space is a host process, forked from a template or from another space,
+ * and a thread is a host thread of it, running the stub (platform/stub/protocol.h).
+ *
+ *	template.c	makes the template		channel.c	commands and their answers
+ *	space.c		spaces and threads		listener.c	notifications and approvals
+ *	spare.c		spaces made ahead of need	worker.c	polling, sleeping, waking
+ *	run.c		running the guest		orders.c	mapping changes
+ *	copy.c		guest memory			patch_x86_64.c	hot call sites
+ *
+ * The stub is guest. Only the kernel's word is trusted: the sender and registers of a notification,
+ * and the death of a process.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "base/loop.h"
+#include "base/wait.h"
+#include "platform/stub/protocol.h"
+
+#define SITE_COUNTERS 64
+
+struct platform {
+	struct platform_layout layout;
+	guest_addr window;
+	size_t max_threads;
+	int cpu_count;
+
+	int slots_fd;		    /* one sparse memfd holds every slot */
+	uint64_t next_slots_offset; /* only grows, so no two spaces ever share a page */
+	struct worker_status *status;
+	struct host_watch child_signals;
+
+	struct list spaces;
+	struct hash_table threads; /* by host id */
+	size_t charged_threads;
+	struct list unborn; /* threads that were cloned and have not said hello */
+
+	struct thread *template;
+	struct list spares;
+	size_t spaces_created;
+	struct wait_queue spare_ready;
+	bool making_spare;
+	int spare_error;
+
+	int listener;
+	bool has_same_core_wake, same_core_wake;
+	struct list busy; /* threads that owe an event, the most recently commanded first */
+	size_t busy_count;
+	struct list parked; /* threads whose doorbell is unanswered, the oldest first */
+	size_t parked_count;
+	struct list to_wake;  /* threads whose notification has its answer ready */
+	struct list spinning; /* threads whose event was found by looking */
+	struct timer watchdog;
+
+	struct {
+		int cpu;
+		struct thread *caller; /* whose notification came last */
+		unsigned streak;       /* calls in a row that polling would have sped up */
+		unsigned streak_needed;
+		unsigned polled_calls;
+		bool polling;
+		nanos last_call, last_listen;
+	} worker;
+};
+
+struct patch_area {
+	guest_addr start;
+	size_t used;
+};
+
+struct space {
+	struct ref ref; /* its user, its host process, and each unborn child */
+	struct platform *platform;
+	struct list link;
+	struct list spare_link;
+	pid_t pid; /* 0 before its hello */
+	bool dead, reaped;
+	void (*died)(void *context);
+	void *died_context;
+
+	uint64_t slots_offset;
+	struct list threads;
+	/* Host threads never exit, as that could not be proven; released ones wait here for reuse.
+	 */
+	struct list idle_threads;
+	size_t slot_count, threads_in_use;
+	/* Approved clones that never said hello. They stay charged until the space is gone. */
+	size_t strays;
+	struct cpu_time cpu_time;
+
+	struct patch_area patch_areas[PATCH_AREAS];
+	struct {
+		guest_addr site;
+		unsigned traps;
+	} sites[SITE_COUNTERS];
+};
+
+struct pending_order {
+	struct order order;
+	struct host_fd *file;
+};
+
+struct thread {
+	struct space *space;
+	struct list space_link, idle_link;
+	struct hash_node id_node;
+	pid_t id; /* 0 before its hello */
+	char *slot;
+	struct mailbox *box;
+	struct fiber *fiber; /* the one that is waiting for it, if any */
+
+	/* Before its hello. */
+	struct list unborn_link;
+	struct space *parent;
+	uint64_t secret;
+	bool must_map_slots;
+
+	/* The command in progress. */
+	uint32_t command_number;
+	struct list busy_link, spinning_link;
+	bool in_guest;
+	uint32_t interrupts_sent;
+	unsigned patience; /* watchdog ticks left to answer in; 0 if it may take for ever */
+
+	struct pending_order orders[MAX_ORDERS];
+	size_t order_count, next_order;
+	int order_error; /* from a part of the queue that had to be carried out early */
+	/* An approved mmap may run at any time before the next notification. */
+	struct host_fd *approved_file;
+
+	/* Its unanswered notification. */
+	uint64_t notification;
+	struct list parked_link, wake_link;
+	bool approve;
+	bool on_futex;
+
+	struct parcel inputs[HINTS_PER_CALL], writes[MAX_WRITES];
+	size_t write_count;
+	uint32_t data_used, data_limit;
+	unsigned large_copies;
+};
+
+/* template.c */
+int template_start(struct platform *platform, const struct platform_options *options,
+		   struct error *error);
+
+/* space.c */
+int space_allocate(struct platform *platform, struct space **space, struct thread **first);
+void thread_register(struct thread *thread, pid_t id);
+struct thread *thread_find(struct platform *platform, pid_t id);
+/* Forks the host process of `parent`. */
+MAY_BLOCK int space_clone(struct thread *parent, struct space **space, struct thread **first);
+/* False if `id` is no child that we expect. */
+bool space_accept_hello(struct platform *platform, pid_t id, uint64_t secret);
+void thread_abandon_birth(struct thread *thread);
+/* Collects dead stubs. With `wait`, until none is left. */
+void spaces_reap(struct platform *platform, bool wait);
+
+/* spare.c */
+void spares_destroy(struct platform *platform);
+
+/* channel.c */
+MAY_BLOCK void channel_queue(struct thread *thread, struct order order, struct host_fd *file);
+/* Publishes the queued writes and orders, and waits for the event. False if the space is dead. */
+MAY_BLOCK bool channel_exchange(struct thread *thread, bool resume);
+/* Carries out the queue, and returns the last order's result or a negative errno. */
+MAY_BLOCK long channel_carry_out(struct thread *thread);
+/* If the thread's event is there, wakes its fiber and returns true. */
+bool channel_collect(struct thread *thread);
+/* Takes the thread off every list of the channel, and drops its orders. */
+void channel_close(struct thread *thread);
+bool channel_awaits_approval(const struct thread *thread);
+void channel_start_watchdog(struct platform *platform);
+void channel_watchdog_tick(struct timer *timer);
+
+/* listener.c */
+void listener_probe(struct platform *platform);
+void listener_receive(struct platform *platform);
+/* Marks the thread's notification, if it has one, as ready to be answered. */
+void listener_release(struct thread *thread);
+void listener_answer(struct thread *thread, bool on_this_core);
+void listener_forget(struct thread *thread);
+void listener_set_same_core_wake(struct platform *platform, bool enabled);
+
+/* worker.c */
+void worker_init(struct platform *platform);
+/* Feeds the choice between polling and sleeping. */
+void worker_note_call(struct thread *thread);
+void worker_note_block(struct platform *platform);
+
+/* copy.c */
+void copy_init(struct thread *thread);
+void copy_accept_inputs(struct thread *thread, bool is_call);
+
+/* patch_x86_64.c */
+bool patch_count_trap(struct space *space, guest_addr site);
+/* Moves a thread that was interrupted inside a trampoline back to its call site. */
+void patch_leave_trampoline(struct space *space, struct registers *regs);

@@ -1,0 +1,357 @@
+/*
+ * The lives of spaces and threads.
+ *
+ * A clone is an order like any other, so the parent's word on its result proves nothing. The child
+ * proves itself: its first act is a notification that bears a one-time secret, for which the kernel
+ * supplies its id. Each space is a process group of its own from then on. A child that never says
+ * hello therefore stays in its parent's group, and is killed with that group.
+ */
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/heap.h"
+#include "base/random.h"
+#include "platform/seccomp/filter.h"
+#include "platform/seccomp/internal.h"
+
+#define TICKS_TO_SAY_HELLO 30
+
+/* The host's clock ids for another process. */
+#define PROCESS_CLOCK(pid, kind) ((clockid_t)(~(unsigned)(pid) << 3 | (kind)))
+enum {
+	CLOCK_OF_TICKS,
+	CLOCK_OF_USER_TICKS,
+	CLOCK_OF_RUNTIME
+};
+
+static bool is_first(const struct thread *thread)
+{
+	return thread->space->threads.next == &thread->space_link;
+}
+
+static int thread_allocate(struct space *space, struct thread **allocated)
+{
+	struct platform *platform = space->platform;
+
+	if (platform->charged_threads >= platform->max_threads || space->slot_count == SLOT_COUNT)
+		return -EAGAIN;
+	AUTO(heap) struct thread *thread = NEW(struct thread);
+	if (!thread)
+		return -ENOMEM;
+	thread->slot =
+		mmap(NULL, SLOT_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, platform->slots_fd,
+		     (off_t)(space->slots_offset + space->slot_count * SLOT_BYTES));
+	if (thread->slot == MAP_FAILED)
+		return -ENOMEM;
+	thread->box = (struct mailbox *)(thread->slot + SLOT_STACK_BYTES);
+	thread->space = space;
+	copy_init(thread);
+	list_append(&space->threads, &thread->space_link);
+	space->slot_count++;
+	space->threads_in_use++;
+	platform->charged_threads++;
+	*allocated = TAKE(thread);
+	return 0;
+}
+
+static void thread_unregister(struct thread *thread)
+{
+	if (thread->id)
+		hash_remove(&thread->space->platform->threads, &thread->id_node);
+	thread->id = 0;
+}
+
+static void thread_free(struct thread *thread)
+{
+	channel_close(thread);
+	if (thread->approved_file)
+		host_fd_put(thread->approved_file);
+	thread->space->platform->charged_threads--;
+	list_remove(&thread->space_link);
+	munmap(thread->slot, SLOT_BYTES);
+	heap_free(thread);
+}
+
+static void space_put(struct space *space)
+{
+	struct platform *platform = space->platform;
+
+	if (!ref_put(&space->ref))
+		return;
+	/* While a stray lives, the host cannot reuse the group's number. */
+	if (space->strays > 0 && !thread_find(platform, space->pid))
+		kill(-space->pid, SIGKILL);
+	platform->charged_threads -= space->strays;
+	LIST_EACH_SAFE(thread, &space->threads, struct thread, space_link)
+		thread_free(thread);
+	fallocate(platform->slots_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		  (off_t)space->slots_offset, STUB_WINDOW_BYTES);
+	list_remove(&space->link);
+	heap_free(space);
+}
+
+int space_allocate(struct platform *platform, struct space **allocated, struct thread **first)
+{
+	struct space *space = NEW(struct space);
+
+	if (!space)
+		return -ENOMEM;
+	ref_init(&space->ref);
+	space->platform = platform;
+	space->slots_offset = platform->next_slots_offset;
+	platform->next_slots_offset += STUB_WINDOW_BYTES;
+	list_init(&space->threads);
+	list_init(&space->idle_threads);
+	list_append(&platform->spaces, &space->link);
+
+	int result = thread_allocate(space, first);
+	if (result < 0) {
+		space_put(space);
+		return result;
+	}
+	*allocated = space;
+	return 0;
+}
+
+void thread_register(struct thread *thread, pid_t id)
+{
+	struct space *space = thread->space;
+
+	thread->id = id;
+	hash_insert(&space->platform->threads, &thread->id_node, (uint64_t)id);
+	if (is_first(thread)) {
+		space->pid = id;
+		ref_get(&space->ref);
+	}
+}
+
+struct thread *thread_find(struct platform *platform, pid_t id)
+{
+	return hash_item_or_null(hash_first_match(&platform->threads, (uint64_t)id),
+				 offsetof(struct thread, id_node));
+}
+
+static void end_birth(struct thread *thread)
+{
+	list_remove(&thread->unborn_link);
+	thread->patience = 0;
+	if (thread->fiber)
+		fiber_wake(thread->fiber);
+	space_put(TAKE(thread->parent));
+}
+
+void thread_abandon_birth(struct thread *thread)
+{
+	if (!thread->parent)
+		return;
+	thread->parent->strays++;
+	thread->space->platform->charged_threads++;
+	end_birth(thread);
+}
+
+bool space_accept_hello(struct platform *platform, pid_t id, uint64_t secret)
+{
+	LIST_EACH(thread, &platform->unborn, struct thread, unborn_link) {
+		bool new_process = is_first(thread);
+
+		if (thread->secret != secret)
+			continue;
+		if (tgkill(new_process ? id : thread->space->pid, id, 0) < 0)
+			return false;
+		if (new_process && setpgid(id, id) < 0)
+			return false;
+		thread_register(thread, id);
+		thread->must_map_slots = new_process;
+		end_birth(thread);
+		return true;
+	}
+	return false;
+}
+
+static int order_clone(struct thread *parent, struct thread *child)
+{
+	struct space *space = child->space;
+	struct platform *platform = space->platform;
+	bool new_process = is_first(child);
+
+	child->secret = random_u64();
+	child->parent = parent->space;
+	ref_get(&parent->space->ref);
+	list_append(&platform->unborn, &child->unborn_link);
+	child->patience = TICKS_TO_SAY_HELLO;
+	parent->box->birth = (struct birth){
+		.secret = child->secret,
+		.slot = platform->window + space->slot_count * SLOT_BYTES,
+		.fd = new_process ? platform->slots_fd : -1,
+		.offset = space->slots_offset,
+	};
+	channel_queue(
+		parent,
+		(struct order){SYS_clone, {new_process ? STUB_CLONE_PROCESS : STUB_CLONE_THREAD}},
+		NULL);
+
+	long result = channel_carry_out(parent);
+	if (result >= 0)
+		return 0;
+	thread_abandon_birth(child);
+	return result == -ENOMEM ? -ENOMEM : -EAGAIN;
+}
+
+int space_clone(struct thread *parent, struct space **space, struct thread **first)
+{
+	TRY(space_allocate(parent->space->platform, space, first));
+	int result = order_clone(parent, *first);
+	if (result < 0)
+		space_destroy(TAKE(*space));
+	return result;
+}
+
+int space_fork(struct thread *parent, struct space **space, struct thread **first)
+{
+	struct fpu_state fpu;
+
+	TRY(thread_get_fpu(parent, &fpu));
+	TRY(space_clone(parent, space, first));
+	memcpy((*space)->patch_areas, parent->space->patch_areas, sizeof((*space)->patch_areas));
+	thread_set_fpu(*first, &fpu);
+	return 0;
+}
+
+static int take_thread(struct thread *creator, struct thread **taken)
+{
+	struct space *space = creator->space;
+	struct thread *thread = LIST_FIRST_ITEM(&space->idle_threads, struct thread, idle_link);
+
+	if (thread) {
+		list_remove(&thread->idle_link);
+		space->threads_in_use++;
+		channel_queue(thread, (struct order){.number = ORDER_RESET_CPU_CLOCK}, NULL);
+	} else {
+		TRY(thread_allocate(space, &thread));
+		int result = order_clone(creator, thread);
+		if (result < 0) {
+			/* Its slot is not handed out again: a stray may be using it. */
+			space->threads_in_use--;
+			if (!thread->id)
+				thread_free(thread);
+			return result;
+		}
+	}
+	*taken = thread;
+	return 0;
+}
+
+int thread_create(struct thread *creator, struct thread **created)
+{
+	struct fpu_state fpu;
+
+	TRY(thread_get_fpu(creator, &fpu));
+	TRY(take_thread(creator, created));
+	thread_set_fpu(*created, &fpu);
+	return 0;
+}
+
+void thread_await_start(struct thread *thread)
+{
+	thread->fiber = fiber_current();
+	while (thread->parent)
+		fiber_park();
+	thread->fiber = NULL;
+}
+
+void thread_release(struct thread *thread)
+{
+	struct space *space = thread->space;
+
+	/* A write that is still in the mailbox matters only if another thread can see it. */
+	if (--space->threads_in_use > 0)
+		thread_flush_writes(thread);
+	list_prepend(&space->idle_threads, &thread->idle_link);
+}
+
+size_t space_thread_count(const struct space *space)
+{
+	return space->threads_in_use;
+}
+
+void space_on_death(struct space *space, void (*died)(void *context), void *context)
+{
+	space->died = died;
+	space->died_context = context;
+}
+
+void space_kill(struct space *space)
+{
+	if (space->dead)
+		return;
+	space->dead = true;
+	if (space->pid && !space->reaped)
+		kill(space->pid, SIGKILL);
+	LIST_EACH(thread, &space->threads, struct thread, space_link) {
+		thread_abandon_birth(thread);
+		channel_close(thread);
+	}
+	if (space->died)
+		space->died(space->died_context);
+}
+
+void space_destroy(struct space *space)
+{
+	space->died = NULL;
+	space_kill(space);
+	space_put(space);
+}
+
+void spaces_reap(struct platform *platform, bool wait)
+{
+	/* When the last space has gone, so have the strays, though they may not be collected. */
+	while (!list_empty(&platform->spaces)) {
+		siginfo_t death = {0};
+
+		if (waitid(P_ALL, 0, &death, WEXITED | (wait ? 0 : WNOHANG)) < 0 || !death.si_pid)
+			return;
+		struct thread *first = thread_find(platform, death.si_pid);
+		if (!first)
+			continue;
+
+		struct space *space = first->space;
+		space->reaped = true;
+		space_kill(space);
+		LIST_EACH(thread, &space->threads, struct thread, space_link)
+			thread_unregister(thread);
+		space_put(space);
+	}
+}
+
+struct cpu_time space_cpu_time(struct space *space)
+{
+	struct cpu_time *known = &space->cpu_time;
+
+	if (!space->pid || space->reaped)
+		return *known;
+
+	/* The host counts the total exactly, and samples at each tick whose time it is. */
+	nanos total = clock_read(PROCESS_CLOCK(space->pid, CLOCK_OF_RUNTIME));
+	nanos ticks = clock_read(PROCESS_CLOCK(space->pid, CLOCK_OF_TICKS));
+	nanos user = total;
+	if (ticks > 0) {
+		nanos user_ticks = clock_read(PROCESS_CLOCK(space->pid, CLOCK_OF_USER_TICKS));
+
+		user = (nanos)((__int128)total * MIN(user_ticks, ticks) / ticks);
+	}
+	/* Neither part may run backwards. */
+	known->user = MAX(known->user, MIN(user, total - known->system));
+	known->system = MAX(known->system, total - known->user);
+	return *known;
+}
+
+nanos thread_cpu_time(struct thread *thread)
+{
+	channel_queue(thread, (struct order){.number = ORDER_READ_CPU_CLOCK}, NULL);
+	long time = channel_carry_out(thread);
+	return MAX(time, 0);
+}

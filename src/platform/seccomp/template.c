@@ -1,0 +1,275 @@
+/* Makes the template: a host process that holds only the stub and the vDSO, under the filter. */
+#include <asm/hwcap2.h>
+#include <elf.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#if __has_include(<sys/rseq.h>)
+#include <sys/rseq.h>
+#endif
+
+#include "base/random.h"
+#include "platform/seccomp/filter.h"
+#include "platform/seccomp/internal.h"
+
+#define USER_SPACE_END 0x7ffffffff000ULL
+#define HIGHEST_WINDOW 0x7ffb00000000ULL /* just under where the host puts stacks */
+#define WINDOW_CHOICES 16
+#define MAX_VVAR_PAGES 64
+#define SLOTS_FILE_BYTES (1ULL << 62)
+#define ORIGINAL_RSEQ_BYTES 32
+
+extern const char stub_image[], stub_image_end[];
+
+/* The argument of rt_sigaction. glibc's wrapper would put in a restorer of its own. */
+struct kernel_sigaction {
+	guest_addr handler;
+	uint64_t flags;
+	guest_addr restorer;
+	uint64_t mask;
+};
+#define SA_RESTORER 0x04000000
+
+static void *pointer_to(guest_addr address)
+{
+	return (void *)
+		address; // NOLINT(performance-no-int-to-ptr): here, the guest's space is ours
+}
+
+/* There is no /proc to ask. The data pages are I/O mappings, which refuse MADV_DOFORK. */
+static void find_vdso(struct platform_layout *layout)
+{
+	guest_addr start = getauxval(AT_SYSINFO_EHDR);
+	const Elf64_Ehdr *header = pointer_to(start);
+
+	if (!header)
+		return;
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	layout->vdso = (struct address_range){start, start + ALIGN_UP(size, PAGE_BYTES)};
+	layout->vvar = (struct address_range){start, start};
+	for (int i = 0; i < MAX_VVAR_PAGES; i++) {
+		void *below = pointer_to(layout->vvar.start - PAGE_BYTES);
+
+		if (madvise(below, PAGE_BYTES, MADV_DOFORK) == 0 || errno != EINVAL)
+			break;
+		layout->vvar.start -= PAGE_BYTES;
+	}
+}
+
+static int reserve_window(struct platform *platform)
+{
+	uint64_t first = random_u64() % WINDOW_CHOICES;
+
+	for (uint64_t i = first; i < first + WINDOW_CHOICES; i++) {
+		guest_addr window = HIGHEST_WINDOW - i * STUB_WINDOW_BYTES;
+
+		if (mmap(pointer_to(window), STUB_WINDOW_BYTES, PROT_NONE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
+			 0) != MAP_FAILED) {
+			platform->window = platform->layout.limit = window;
+			return 0;
+		}
+	}
+	return -errno;
+}
+
+static int create_slots_file(struct platform *platform)
+{
+	struct rlimit file_size = {RLIM_INFINITY, RLIM_INFINITY};
+
+	getrlimit(RLIMIT_FSIZE, &file_size);
+	if (file_size.rlim_cur < SLOTS_FILE_BYTES)
+		return -EFBIG;
+	platform->slots_fd = (int)TRY(host_result(memfd_create("mailboxes", MFD_CLOEXEC)));
+	TRY(host_result(ftruncate(platform->slots_fd, SLOTS_FILE_BYTES)));
+
+	void *status =
+		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, platform->slots_fd, 0);
+	if (status == MAP_FAILED)
+		return -errno;
+	platform->status = status;
+	platform->next_slots_offset = STUB_WINDOW_BYTES;
+	return 0;
+}
+
+static void plan_boot(const struct platform *platform, struct boot_plan *plan)
+{
+	struct address_range window = {platform->window, platform->window + STUB_WINDOW_BYTES};
+	struct address_range vdso = {platform->layout.vvar.start, platform->layout.vdso.end};
+	struct address_range low = vdso.start < window.start ? vdso : window;
+	struct address_range high = vdso.start < window.start ? window : vdso;
+
+	plan->unmap[0] = (struct address_range){0, low.start};
+	plan->unmap[1] = (struct address_range){low.end, high.start};
+	plan->unmap[2] = (struct address_range){high.end, USER_SPACE_END};
+	plan->filter_length = filter_build(platform->window, plan->filter);
+}
+
+static int map_in_window(const struct platform *platform, uint64_t start, uint64_t size, int prot,
+			 uint64_t file_offset)
+{
+	void *mapped = mmap(pointer_to(platform->window + start), size, prot,
+			    MAP_SHARED | MAP_FIXED, platform->slots_fd, (off_t)file_offset);
+
+	return mapped == MAP_FAILED ? -errno : 0;
+}
+
+static int fill_window(const struct platform *platform, const struct platform_options *options)
+{
+	char *text = pointer_to(platform->window);
+	struct stub_config *config = (struct stub_config *)(text + STUB_CONFIG_OFFSET);
+
+	TRY(host_result(mprotect(text, STUB_STATUS_OFFSET, PROT_READ | PROT_WRITE)));
+	memcpy(text, stub_image, (uintptr_t)stub_image_end - (uintptr_t)stub_image);
+	config->fpu_features = fpu_features();
+	config->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
+	memcpy(config->hints, options->hints, sizeof(config->hints));
+	TRY(host_result(mprotect(text, STUB_STATUS_OFFSET, PROT_READ | PROT_EXEC)));
+
+	TRY(map_in_window(platform, STUB_STATUS_OFFSET, PAGE_BYTES, PROT_READ, 0));
+	return map_in_window(platform, SLOT_BYTES, STUB_WINDOW_BYTES - SLOT_BYTES,
+			     PROT_READ | PROT_WRITE, platform->template->space->slots_offset);
+}
+
+static int catch_signals(const struct platform *platform)
+{
+	static const int caught[] = {SIGSYS, SIGSEGV, SIGBUS,	       SIGILL,
+				     SIGFPE, SIGTRAP, INTERRUPT_SIGNAL};
+	const struct stub_header *header = pointer_to(platform->window);
+	struct kernel_sigaction action = {
+		.handler = platform->window + header->signal_entry,
+		.flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART | SA_RESTORER,
+		.restorer = platform->window + header->signal_return,
+	};
+	/* Any other handler that we inherited points into code that is about to go. */
+	struct kernel_sigaction ignore = {.handler = (guest_addr)SIG_IGN};
+	sigset_t none;
+
+	for (int signal = 1; signal < NSIG; signal++)
+		syscall(SYS_rt_sigaction, signal, &ignore, NULL, sizeof(ignore.mask));
+	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
+		TRY(host_result(
+			syscall(SYS_rt_sigaction, caught[i], &action, NULL, sizeof(action.mask))));
+	sigemptyset(&none);
+	TRY(host_result(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL)));
+	return (int)host_result(sigprocmask(SIG_SETMASK, &none, NULL));
+}
+
+/* The kernel writes to a registered area at every switch, and this one is about to be unmapped. */
+static void unregister_rseq(void)
+{
+#ifdef RSEQ_SIG
+	char *area = (char *)__builtin_thread_pointer() + __rseq_offset;
+
+	if (__rseq_size > 0)
+		syscall(SYS_rseq, area, MAX(__rseq_size, ORIGINAL_RSEQ_BYTES), RSEQ_FLAG_UNREGISTER,
+			RSEQ_SIG);
+#endif
+}
+
+static int prepare_template(const struct platform *platform, const struct platform_options *options)
+{
+	/* A limit of 1 also stops a dump that would be piped to a program; 0 does not. */
+	if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
+		TRY(host_result(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0})));
+	/* The sentry's copies need it to be dumpable. */
+	TRY(host_result(prctl(PR_SET_DUMPABLE, 1)));
+	TRY(host_result(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)));
+	prctl(PR_SET_NAME, "sentry-stub");
+	/* A stub that the worker wakes must not preempt the worker, which others are waiting for.
+	 */
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+	TRY(host_result(setpgid(0, 0)));
+	TRY(fill_window(platform, options));
+	TRY(catch_signals(platform));
+	unregister_rseq();
+	return 0;
+}
+
+static _Noreturn void become_template(const struct platform *platform,
+				      const struct platform_options *options,
+				      struct boot_plan *plan)
+{
+	const struct stub_header *header = (const struct stub_header *)stub_image;
+	void (*boot)(guest_addr mailbox) = pointer_to(platform->window + header->boot);
+
+	plan->listener = prepare_template(platform, options);
+	if (plan->listener == 0)
+		boot(platform->window + SLOT_BYTES + SLOT_STACK_BYTES);
+	SHARED_STORE(plan->done, 1);
+	_exit(1);
+}
+
+/* Returns the listener, which the template has opened in the table that it shares with us. */
+static int await_boot(pid_t pid, struct boot_plan *plan)
+{
+	const struct timespec between_checks = nanos_to_timespec(20 * MILLISECOND);
+	siginfo_t death = {0};
+
+	while (!SHARED_LOAD(plan->done) && !death.si_pid) {
+		if (syscall(SYS_futex, &plan->done, FUTEX_WAIT, 0, &between_checks) < 0)
+			waitid(P_PID, pid, &death, WEXITED | WNOHANG | WNOWAIT);
+	}
+	return SHARED_LOAD(plan->done) ? plan->listener : -ECHILD;
+}
+
+static int fork_template(struct platform *platform, const struct platform_options *options)
+{
+	struct space *space;
+
+	TRY(space_allocate(platform, &space, &platform->template));
+	struct boot_plan *plan = (struct boot_plan *)platform->template->box->data;
+	plan_boot(platform, plan);
+
+	pid_t pid = (pid_t)TRY(host_result(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)));
+	if (pid == 0)
+		become_template(platform, options, plan);
+	thread_register(platform->template, pid);
+	platform->listener = TRY(await_boot(pid, plan));
+	return 0;
+}
+
+/* Yama can forbid the copies that every call depends on. */
+static int check_copies(struct platform *platform)
+{
+	uint32_t word;
+	size_t got = space_read(platform->template->space, &word, platform->window, sizeof(word));
+
+	return got == sizeof(word) ? 0 : -errno;
+}
+
+int template_start(struct platform *platform, const struct platform_options *options,
+		   struct error *error)
+{
+	find_vdso(&platform->layout);
+	int result = create_slots_file(platform);
+	if (result < 0)
+		return error_set(error, result,
+				 "cannot make the mailboxes' sparse file: %s; lift `ulimit -f`",
+				 errno_text(result));
+	result = reserve_window(platform);
+	if (result < 0)
+		return error_set(error, result,
+				 "cannot reserve addresses for the stub: %s; lift `ulimit -v`",
+				 errno_text(result));
+	result = fork_template(platform, options);
+	munmap(pointer_to(platform->window), STUB_WINDOW_BYTES);
+	if (result < 0)
+		return error_set(error, result,
+				 "cannot start the stub: %s; it needs seccomp user notification, "
+				 "with no other listener above this process",
+				 errno_text(result));
+	result = check_copies(platform);
+	if (result < 0)
+		return error_set(error, result,
+				 "cannot read a stub's memory: %s; process_vm_readv must be "
+				 "allowed, and kernel.yama.ptrace_scope at most 1",
+				 errno_text(result));
+	return 0;
+}

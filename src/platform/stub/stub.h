@@ -1,0 +1,41 @@
+/*
+ * The stub: a few KiB of freestanding code in every guest address space. It carries the guest's
+ * calls to the sentry and the sentry's orders to the host. It has no writable data but its slots,
+ * and touches neither the guest's stack nor its vector registers.
+ */
+#pragma once
+
+#include "platform/stub/protocol.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Placed by stub.ld. */
+extern const char stub_start[], stub_end[];
+extern const struct stub_config stub_config;
+extern const struct worker_status worker_status;
+
+/* In entry_x86_64.S. */
+long host_call(long number, uint64_t a0, uint64_t a1, uint64_t a2, uint64_t a3, uint64_t a4,
+	       uint64_t a5);
+long host_clone(uint64_t flags, const struct birth *birth);
+/* These touch guest memory, and return -EFAULT if that faults. */
+long guarded_copy(uint64_t to, uint64_t from, size_t size);
+long guarded_copy_string(uint64_t to, uint64_t from, size_t limit); /* counts the NUL */
+long guarded_compare_exchange(guest_addr address, uint32_t expected, uint32_t desired);
+long guarded_store(guest_addr address, uint64_t value);
+
+/* In commands.c. Both return when the sentry says to resume the guest. */
+void report(struct mailbox *box, enum event event);
+void serve_commands(struct mailbox *box);
+
+/* In commands.c and boot.c. */
+void gather_inputs(struct mailbox *box, uint64_t number);
+void boot(struct mailbox *box);
+
+/* In cpu_x86_64.c. */
+int current_cpu(void);
+void spin_pause(void);
+void save_fpu(struct mailbox *box);
+void load_thread_pointer(struct mailbox *box);
+
+#pragma GCC visibility pop
