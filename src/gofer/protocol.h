@@ -52,7 +52,7 @@ enum gofer_operation {
 };
 
 enum gofer_flag {
-	GOFER_WATCH = 1 << 0, /* report changes in the subject, and in the directories walked */
+	GOFER_WATCH = 1 << 0, /* watch the subject, as directories walked to or made always are */
 	GOFER_READ = 1 << 1,  /* OPEN_FOR_WRITING; WALK, to open a regular file that it ends at */
 	GOFER_DIRECTORY = 1 << 2,  /* REMOVE */
 	GOFER_NO_REPLACE = 1 << 3, /* RENAME, SET_XATTR; CREATE without a name: never to get one */
@@ -62,6 +62,7 @@ enum gofer_flag {
 	GOFER_SET_MODE = 1 << 7,
 	GOFER_SET_OWNER = 1 << 8, /* an id of -1 stays as it is */
 	GOFER_SET_TIMES = 1 << 9,
+	GOFER_FILESYSTEM = 1 << 10, /* SYNC: all of the host's filesystem that holds the subject */
 };
 
 /* Followed by the path, the names and the data. */

@@ -15,7 +15,8 @@
 #define BCACHEFS_MAGIC 0xca451a4e
 
 #define WATCHED_EVENTS                                                                             \
-	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_ONLYDIR | IN_EXCL_UNLINK)
+	(IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_ONLYDIR |   \
+	 IN_EXCL_UNLINK)
 
 /* Their regular files are controls of the host's kernel; /proc would give the gofer's memory. */
 static const uint32_t kernel_filesystems[] = {

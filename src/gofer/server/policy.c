@@ -49,6 +49,7 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(inotify_rm_watch, "stops watching it"),
 	ALLOW_CALL(fsync, "makes a file durable"),
 	ALLOW_CALL(fdatasync, "makes a file's data durable"),
+	ALLOW_CALL(syncfs, "makes a whole export durable"),
 	ALLOW_CALL(read, "a thread takes a file to sync"),
 	ALLOW_CALL(write, "hands a file to such a thread, which reports the result"),
 };

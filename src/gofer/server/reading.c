@@ -30,11 +30,10 @@ int handle_walk(struct request *request)
 
 	while (walked < request->name_count && (walked == 0 || at->type == S_IFDIR)) {
 		struct gofer_attributes attributes;
-		int watch = 0;
 
 		TRY(request_step(request, &at, request->names[walked++], &attributes));
-		if (request->fields.flags & GOFER_WATCH)
-			watch = node_watch(request->server, at);
+
+		int watch = node_watch(request->server, at);
 		if (watch)
 			TRY(node_attributes(request->server, at, &attributes));
 		attributes.watch = watch;

@@ -41,7 +41,7 @@ static const struct request_rule rules[GOFER_OPERATION_COUNT] = {
 	[GOFER_SET_XATTR] = {handle_set_xattr, GOFER_NO_REPLACE | GOFER_REPLACE, .takes_data = true,
 			     .writes = true},
 	[GOFER_REMOVE_XATTR] = {handle_remove_xattr, .takes_data = true, .writes = true},
-	[GOFER_SYNC] = {handle_sync, GOFER_DATA_ONLY, .writes = true},
+	[GOFER_SYNC] = {handle_sync, GOFER_DATA_ONLY | GOFER_FILESYSTEM, .writes = true},
 };
 
 static const struct node *find_handle(const struct server *server, uint32_t handle)

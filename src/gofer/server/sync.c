@@ -7,12 +7,13 @@
 #include "gofer/protocol.h"
 
 #define SYNC_THREADS 4
+#define USUAL_DESCRIPTORS 2048
 #define SYNC_STACK_BYTES (256 * KIB)
 
 struct sync_job {
 	uint64_t ticket;
 	int fd;
-	int data_only;
+	uint32_t flags;
 };
 
 static bool report(struct sync_service *service, uint64_t ticket, long error)
@@ -20,6 +21,13 @@ static bool report(struct sync_service *service, uint64_t ticket, long error)
 	struct gofer_sync_result result = {ticket, error};
 
 	return write(service->results[1], &result, sizeof(result)) == sizeof(result);
+}
+
+static int carry_out(const struct sync_job *job)
+{
+	if (job->flags & GOFER_FILESYSTEM)
+		return syncfs(job->fd);
+	return job->flags & GOFER_DATA_ONLY ? fdatasync(job->fd) : fsync(job->fd);
 }
 
 static void *run_jobs(void *argument)
@@ -31,7 +39,7 @@ static void *run_jobs(void *argument)
 		if (read(service->jobs[0], &job, sizeof(job)) != sizeof(job))
 			break;
 
-		long error = host_result(job.data_only ? fdatasync(job.fd) : fsync(job.fd));
+		long error = host_result(carry_out(&job));
 		close(job.fd);
 		connected = report(service, job.ticket, error);
 	}
@@ -46,6 +54,10 @@ int sync_service_start(struct sync_service *service, struct error *error)
 
 	if (pipe2(service->jobs, O_CLOEXEC) < 0 || pipe2(service->results, O_CLOEXEC) < 0)
 		return error_from_errno(error, "cannot make the gofer's pipes");
+	/* Once threads share the descriptor table, each doubling of it stalls for milliseconds. */
+	int high = fcntl(service->jobs[0], F_DUPFD, USUAL_DESCRIPTORS - 1);
+	fd_cleanup(&high);
+
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, SYNC_STACK_BYTES);
 	for (int i = 0; i < SYNC_THREADS; i++) {
@@ -67,9 +79,9 @@ int sync_service_start(struct sync_service *service, struct error *error)
 	return 0;
 }
 
-int sync_service_submit(struct sync_service *service, int fd, bool data_only, uint64_t ticket)
+int sync_service_submit(struct sync_service *service, int fd, uint32_t flags, uint64_t ticket)
 {
-	struct sync_job job = {ticket, fd, data_only};
+	struct sync_job job = {ticket, fd, flags};
 
 	if (write(service->jobs[1], &job, sizeof(job)) == sizeof(job))
 		return 0;

@@ -9,5 +9,5 @@ struct sync_service {
 
 /* The threads inherit the caller's identity and Landlock rules, so start them after those. */
 int sync_service_start(struct sync_service *service, struct error *error);
-/* Takes ownership of `fd`. */
-int sync_service_submit(struct sync_service *service, int fd, bool data_only, uint64_t ticket);
+/* Takes ownership of `fd`. `flags` are those of GOFER_SYNC. */
+int sync_service_submit(struct sync_service *service, int fd, uint32_t flags, uint64_t ticket);

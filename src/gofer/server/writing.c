@@ -127,7 +127,7 @@ int handle_create(struct request *request)
 	if (server->config->maps_all_ids)
 		change_owner(server, made, fields->uid, fields->gid);
 
-	int watch = fields->flags & GOFER_WATCH ? node_watch(server, made) : 0;
+	int watch = node_watch(server, made);
 	TRY(node_attributes(server, made, &attributes));
 	attributes.watch = watch;
 	request_give_attributes(request, &attributes);
@@ -234,7 +234,6 @@ int handle_sync(struct request *request)
 	if (fd == -EACCES && request->subject->type == S_IFREG)
 		fd = node_open(request->subject, O_WRONLY);
 	TRY(fd);
-	return sync_service_submit(&request->server->syncs, fd,
-				   request->fields.flags & GOFER_DATA_ONLY,
+	return sync_service_submit(&request->server->syncs, fd, request->fields.flags,
 				   request->fields.position);
 }

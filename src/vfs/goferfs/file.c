@@ -1,0 +1,150 @@
+/* Regular files. Their data goes straight to and from the host's descriptor. */
+#include <fcntl.h>
+
+#include "vfs/goferfs/changes.h"
+#include "vfs/notify.h"
+
+static bool guest_watches(const struct dentry *dentry)
+{
+	return inode_watched(dentry->inode) ||
+	       (dentry->parent && inode_watched(dentry->parent->inode));
+}
+
+/*
+ * The VFS tells a guest's watchers of the guest's writes, so the host's echo must not reach them.
+ * With no watcher it can stay in the queue, where it only ages the file's attributes.
+ */
+static void skip_echo(struct dentry *dentry, uint32_t mask)
+{
+	struct gofer_inode *inode = gofer_inode_of(dentry->inode);
+
+	inode->freshness = MAX(inode->freshness, DATA_CHANGED);
+	if (guest_watches(dentry))
+		changes_skip_own(dentry->fs, &(struct own_change){dentry, mask}, 1);
+}
+
+static ssize_t read_file(struct file *file, struct io *io)
+{
+	return io_read_host_file(io, gofer_inode_of(file->inode)->readable->number);
+}
+
+static ssize_t write_file(struct file *file, struct io *io)
+{
+	ssize_t result = io_write_host_file(io, gofer_inode_of(file->inode)->writable->number);
+
+	if (result > 0)
+		file->inode->size = MAX(file->inode->size, io->offset);
+	skip_echo(file->path.dentry, IN_MODIFY);
+	return result;
+}
+
+static off_t seek(struct file *file, off_t offset, int whence)
+{
+	struct gofer_inode *inode = gofer_inode_of(file->inode);
+	struct host_fd *fd = inode->readable ? inode->readable : inode->writable;
+
+	if (whence == SEEK_SET || whence == SEEK_CUR || !fd)
+		return file_seek_within(file, offset, whence, file->inode->size);
+	/* Nothing else uses the host descriptor's position. */
+	file->position = TRY(host_result(lseek(fd->number, offset, whence)));
+	return file->position;
+}
+
+static int map(struct file *file, int prot, bool writes_through, struct host_fd **backing)
+{
+	struct gofer_inode *inode = gofer_inode_of(file->inode);
+
+	/* A file that is open for both has one descriptor for both, and keeps it. */
+	if (!inode->readable)
+		return -EACCES;
+	*backing = host_fd_get(inode->readable);
+	return 0;
+}
+
+int goferfs_sync_dentry(struct dentry *dentry, uint32_t flags)
+{
+	struct goferfs *fs = goferfs_of(dentry->fs);
+	AUTO(gofer_call) struct gofer_call call = goferfs_call_for(GOFER_SYNC, NULL, 0);
+
+	if (!fs->writable)
+		return 0;
+	call.request.flags = flags;
+	call.request.position = gofer_client_new_ticket(fs->cache->client);
+
+	int result = goferfs_call(dentry, &call);
+	if (result < 0)
+		return result == -ENOENT && dentry->unlinked ? 0 : result;
+	return gofer_client_await_sync(fs->cache->client, call.request.position);
+}
+
+int goferfs_sync(struct file *file, bool data_only)
+{
+	return goferfs_sync_dentry(file->path.dentry, data_only ? GOFER_DATA_ONLY : 0);
+}
+
+static int allocate(struct file *file, int mode, off_t offset, off_t length)
+{
+	int fd = gofer_inode_of(file->inode)->writable->number;
+	int result = (int)host_result(fallocate(fd, mode, offset, length));
+
+	skip_echo(file->path.dentry, IN_MODIFY);
+	return result;
+}
+
+int goferfs_truncate(struct dentry *dentry, off_t size)
+{
+	struct gofer_inode *inode = gofer_inode_of(dentry->inode);
+
+	TRY(goferfs_require_descriptor(dentry, O_WRONLY));
+
+	int result = (int)host_result(ftruncate(inode->writable->number, size));
+	if (result == 0)
+		inode->base.size = size;
+	goferfs_settle_descriptors(inode);
+	skip_echo(dentry, IN_MODIFY | IN_CLOSE_WRITE);
+	return result;
+}
+
+static void count_open(struct file *file, int change)
+{
+	struct gofer_inode *inode = gofer_inode_of(file->inode);
+
+	inode->opens += change;
+	if (file_writable(file))
+		inode->opens_for_writing += change;
+	goferfs_pin_handle(inode, inode->opens > 0);
+	goferfs_settle_descriptors(inode);
+}
+
+static void release(struct file *file)
+{
+	bool was_writable = gofer_inode_of(file->inode)->writable;
+
+	count_open(file, -1);
+	if (was_writable)
+		skip_echo(file->path.dentry, IN_CLOSE_WRITE);
+}
+
+static const struct file_ops regular_ops = {
+	.read = read_file,
+	.write = write_file,
+	.seek = seek,
+	.map = map,
+	.sync = goferfs_sync,
+	.allocate = allocate,
+	.release = release,
+};
+
+int goferfs_open_file(struct file *file, struct caller *caller)
+{
+	int access_mode = file->flags & O_ACCMODE;
+
+	if (access_mode != O_ACCMODE)
+		TRY(goferfs_require_descriptor(file->path.dentry, access_mode));
+	/* Without it, the file still works for as long as it keeps its name. */
+	if (goferfs_of(file->inode->fs)->writable)
+		goferfs_require_handle(file->path.dentry);
+	file->ops = &regular_ops;
+	count_open(file, 1);
+	return 0;
+}

@@ -1,0 +1,160 @@
+/*
+ * The merged listing: the lower entries at their own positions, then the directory's own, by
+ * serial.
+ *
+ * A reader shows only the entries that were there when it started from the top. Of a later one, it
+ * shows just the lower name that it replaced. So a name that exists throughout comes exactly once.
+ */
+#include "vfs/directory.h"
+
+#include "base/heap.h"
+#include "vfs/overlay/internal.h"
+
+#define FIRST_OWN_POSITION ((off_t)1 << 30)
+
+struct reader {
+	struct file *lower; /* opened at the first read */
+	uint64_t last_serial;
+};
+
+struct lower_filter {
+	struct dir_emitter emitter;
+	struct dir_emitter *out;
+	const struct overlay_inode *directory;
+	uint64_t last_serial;
+	bool declined;
+};
+
+static struct dir_entry describe(const struct overlay_entry *entry, off_t next_position)
+{
+	return (struct dir_entry){
+		.name = entry->name,
+		.name_length = entry->name_length,
+		.inode_number = entry->inode->base.number,
+		.type = IFTODT(entry->inode->base.mode),
+		.next_position = next_position,
+	};
+}
+
+static bool accept_lower(struct dir_emitter *emitter, const struct dir_entry *lower)
+{
+	struct lower_filter *filter = CONTAINER_OF(emitter, struct lower_filter, emitter);
+	const struct overlay_entry *entry = overlay_find_entry(
+		filter->directory, (struct name){lower->name, lower->name_length});
+
+	if (entry && (!entry->inode || entry->order.key <= filter->last_serial))
+		return true;
+
+	struct dir_entry shown = entry ? describe(entry, lower->next_position) : *lower;
+	filter->declined = !dir_emit(filter->out, &shown);
+	return !filter->declined;
+}
+
+static int emit_lower(struct overlay_inode *directory, struct reader *reader,
+		      struct dir_emitter *out)
+{
+	struct lower_filter filter = {
+		.emitter = {accept_lower, out->caller, out->position},
+		.out = out,
+		.directory = directory,
+		.last_serial = reader->last_serial,
+	};
+
+	if (directory->lower) {
+		if (!reader->lower)
+			TRY(overlay_open_lower(directory, out->caller, &reader->lower));
+		TRY(reader->lower->ops->read_dir(reader->lower, &filter.emitter));
+	}
+	if (!filter.declined)
+		out->position = FIRST_OWN_POSITION;
+	return 0;
+}
+
+static int emit_entries(struct overlay_inode *directory, struct reader *reader,
+			struct dir_emitter *emitter)
+{
+	if (emitter->position < FIRST_OWN_POSITION)
+		TRY(emit_lower(directory, reader, emitter));
+	if (emitter->position < FIRST_OWN_POSITION)
+		return 0;
+
+	struct tree_node *node =
+		tree_at_or_after(&directory->entry_order, emitter->position - FIRST_OWN_POSITION);
+	for (; node && node->key <= reader->last_serial; node = tree_next(node)) {
+		const struct overlay_entry *entry = TREE_ITEM(node, struct overlay_entry, order);
+
+		if (!entry->inode)
+			continue;
+
+		struct dir_entry shown = describe(entry, FIRST_OWN_POSITION + (off_t)node->key + 1);
+		if (!dir_emit(emitter, &shown))
+			break;
+	}
+	return 0;
+}
+
+static int read_dir(struct file *file, struct dir_emitter *emitter)
+{
+	struct reader *reader = file->state;
+
+	if (emitter->position == 0)
+		reader->last_serial = overlay_of(file->inode->fs)->last_entry_serial;
+	if (!dir_emit_dots(emitter, file))
+		return 0;
+	return emit_entries(overlay_inode_of(file->inode), reader, emitter);
+}
+
+static void reader_cleanup(struct reader *reader)
+{
+	file_cleanup(&reader->lower);
+}
+
+static void release(struct file *file)
+{
+	reader_cleanup(file->state);
+	heap_free(file->state);
+}
+
+static int sync_nothing(struct file *file, bool data_only)
+{
+	return 0;
+}
+
+static const struct file_ops directory_ops = {
+	.seek = file_seek_directory,
+	.read_dir = read_dir,
+	.sync = sync_nothing,
+	.release = release,
+};
+
+int overlay_open_directory(struct file *file, struct caller *caller)
+{
+	struct reader *reader = NEW(struct reader);
+
+	if (!reader)
+		return -ENOMEM;
+	reader->last_serial = overlay_of(file->inode->fs)->last_entry_serial;
+	file->state = reader;
+	file->ops = &directory_ops;
+	return 0;
+}
+
+struct emptiness {
+	struct dir_emitter emitter;
+	bool occupied;
+};
+
+static bool note_entry(struct dir_emitter *emitter, const struct dir_entry *entry)
+{
+	CONTAINER_OF(emitter, struct emptiness, emitter)->occupied = true;
+	return false;
+}
+
+int overlay_check_empty(struct overlay_inode *directory)
+{
+	struct emptiness probe = {{.accept = note_entry, .position = FIRST_ENTRY_POSITION}};
+	AUTO(reader) struct reader reader = {.last_serial = UINT64_MAX};
+
+	TRY(emit_entries(directory, &reader, &probe.emitter));
+	return probe.occupied ? -ENOTEMPTY : 0;
+}

@@ -1,0 +1,83 @@
+/* A directory's own entries, which lie over those of the lower directory. */
+#include <string.h>
+
+#include "base/heap.h"
+#include "vfs/overlay/internal.h"
+
+struct overlay_entry *overlay_find_entry(const struct overlay_inode *directory, struct name name)
+{
+	if (directory->entries.count == 0)
+		return NULL;
+	HASH_EACH_MATCH(entry, &directory->entries, hash_bytes(name.text, name.length),
+			struct overlay_entry, node) {
+		if (entry->name_length == name.length &&
+		    memcmp(entry->name, name.text, name.length) == 0)
+			return entry;
+	}
+	return NULL;
+}
+
+static void append_to_order(struct overlay_inode *directory, struct overlay_entry *entry)
+{
+	tree_insert(&directory->entry_order, &entry->order,
+		    ++overlay_of(directory->base.fs)->last_entry_serial);
+}
+
+int overlay_require_entry(struct dentry *child, struct overlay_entry **entry)
+{
+	struct overlay_inode *directory = overlay_inode_of(child->parent->inode);
+
+	*entry = overlay_find_entry(directory, dentry_name(child));
+	if (*entry)
+		return 0;
+
+	struct overlay_entry *added = heap_alloc(sizeof(*added) + child->name_length);
+	if (!added)
+		return -ENOMEM;
+	added->name_length = child->name_length;
+	memcpy(added->name, child->name, child->name_length);
+	added->accepted = true;
+	/* With no entry so far, the dentry tells what the lower directory has. */
+	added->covers_lower = child->inode != NULL;
+	added->inode = child->inode ? overlay_inode_of(inode_get(child->inode)) : NULL;
+	hash_insert(&directory->entries, &added->node, hash_bytes(added->name, added->name_length));
+	append_to_order(directory, added);
+	overlay_keep(directory);
+	*entry = added;
+	return 0;
+}
+
+static void free_entry(struct overlay_inode *directory, struct overlay_entry *entry)
+{
+	hash_remove(&directory->entries, &entry->node);
+	tree_remove(&directory->entry_order, &entry->order);
+	if (entry->inode)
+		inode_put(&entry->inode->base);
+	heap_free(entry);
+}
+
+void overlay_set_entry(struct overlay_inode *directory, struct overlay_entry *entry,
+		       struct overlay_inode *inode)
+{
+	struct overlay_inode *old = entry->inode;
+
+	inode_mark_modified(&directory->base);
+	if (!inode && !entry->covers_lower) {
+		free_entry(directory, entry);
+		return;
+	}
+	if (inode) {
+		inode_get(&inode->base);
+		overlay_keep(inode);
+	}
+	entry->inode = inode;
+	entry->accepted = false;
+	if (old)
+		inode_put(&old->base);
+}
+
+void overlay_clear_entries(struct overlay_inode *directory)
+{
+	TREE_EACH(entry, &directory->entry_order, struct overlay_entry, order)
+		free_entry(directory, entry);
+}

@@ -1,0 +1,79 @@
+#include "vfs/overlay/overlay.h"
+
+#include "base/heap.h"
+#include "vfs/overlay/internal.h"
+#include "vfs/vfs.h"
+
+#define OVERLAY_MAGIC 0x794c7630
+
+static int report_space(struct dentry *dentry, struct statfs *status)
+{
+	tmpfs_budget_report(overlay_of(dentry->fs)->budget, status);
+	return 0;
+}
+
+/* Entries go first, so that freeing a deep tree does not recurse. */
+static void destroy(struct filesystem *fs)
+{
+	struct overlay *overlay = overlay_of(fs);
+
+	LIST_EACH(inode, &overlay->kept, struct overlay_inode, kept_link)
+		overlay_clear_entries(inode);
+	LIST_EACH_SAFE(inode, &overlay->kept, struct overlay_inode, kept_link)
+		overlay_let_go(inode);
+	if (overlay->lower)
+		mount_put(overlay->lower);
+	tmpfs_budget_put(overlay->budget);
+	heap_free(overlay);
+}
+
+static const struct filesystem_ops overlay_ops = {
+	.type_name = "overlay",
+	.magic = OVERLAY_MAGIC,
+	.tracks_access_time = true,
+	.statfs = report_space,
+	.destroy = destroy,
+};
+
+int overlay_create(struct vfs *vfs, struct filesystem *lower, struct tmpfs_budget *budget,
+		   struct filesystem **created)
+{
+	struct overlay *overlay = NEW(struct overlay);
+	struct overlay_inode *root;
+
+	if (!overlay)
+		return -ENOMEM;
+	filesystem_init(&overlay->base, vfs, &overlay_ops);
+	list_init(&overlay->kept);
+	overlay->budget = budget ? budget : vfs->memory_budget;
+	ref_get(&overlay->budget->ref);
+
+	AUTO(filesystem) struct filesystem *owned = &overlay->base;
+	TRY(mount_create(lower->root, "lower", MS_RDONLY | MS_NOATIME, &overlay->lower));
+	TRY(overlay_inode_for(overlay, lower->root, &root));
+	TRY(filesystem_set_root(owned, &root->base));
+	*created = TAKE(owned);
+	return 0;
+}
+
+bool overlay_has_changes(const struct filesystem *overlay)
+{
+	LIST_EACH(inode, &overlay_of(overlay)->kept, struct overlay_inode, kept_link) {
+		if (inode->changed)
+			return true;
+		TREE_EACH(entry, &inode->entry_order, struct overlay_entry, order) {
+			if (!entry->accepted)
+				return true;
+		}
+	}
+	return false;
+}
+
+void overlay_accept_changes(struct filesystem *overlay)
+{
+	LIST_EACH(inode, &overlay_of(overlay)->kept, struct overlay_inode, kept_link) {
+		inode->changed = false;
+		TREE_EACH(entry, &inode->entry_order, struct overlay_entry, order)
+			entry->accepted = true;
+	}
+}
