@@ -4,13 +4,12 @@
 
 #include "procfs/procfs.h"
 #include "sentry/kernel.h"
+#include "vfs/devices/devices.h"
 #include "vfs/goferfs/goferfs.h"
 #include "vfs/overlay/overlay.h"
 #include "vfs/setup.h"
 #include "vfs/tmpfs/tmpfs.h"
 #include "vfs/vfs.h"
-
-int devices_mount(struct caller *caller);
 
 #define PSEUDO_FS_FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 

@@ -35,8 +35,12 @@ static int set_limits(struct error *error)
 
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
-	if (setrlimit(RLIMIT_NOFILE, &files) < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){0}) < 0)
-		return error_from_errno(error, "cannot set the sentry's resource limits");
+	if (setrlimit(RLIMIT_NOFILE, &files) < 0)
+		return error_from_errno(error, "cannot raise the sentry's limit of descriptors");
+	/* A limit of 1 also stops a dump that would be piped to a program, which 0 does not. */
+	if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0 &&
+	    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}) < 0)
+		return error_from_errno(error, "cannot turn off core dumps");
 	return 0;
 }
 

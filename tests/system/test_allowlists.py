@@ -7,22 +7,24 @@ import pytest
 from conftest import REPOSITORY
 
 POLICIES = {
-    "Sentry": "src/runtime/sentry_policy.c",
-    "Gofer": "src/gofer/server/policy.c",
+    "Stub, without approval": ("src/platform/seccomp/filter_x86_64.c", "unapproved"),
+    "Stub, with approval": ("src/platform/seccomp/filter_x86_64.c", "approvable"),
+    "Sentry": ("src/runtime/sentry_policy.c", "calls"),
+    "Gofer": ("src/gofer/server/policy.c", "calls"),
 }
-ROW = re.compile(r'\b(ALLOW_CALL|ALLOW_CALL_IF|FAIL_CALL)\(\s*(\w+),\s*(?:(E\w+),\s*)?'
-                 r'((?:"[^"]*"\s*)+)')
+# After the reason, a comma leads to conditions on the arguments.
+ROW = re.compile(r'CALL(?:_IF)?\(\s*(\w+),\s*(?:(E\w+),\s*)?((?:"[^"]*"\s*)+)([,)])')
 
 
-def table_in_source(path):
-    source = (REPOSITORY / path).read_text()
+def table_in_source(path, array):
+    source = (REPOSITORY / path).read_text().split(f" {array}[] = {{")[1].split("\n};")[0]
     source = re.sub(r"#ifdef __SANITIZE_ADDRESS__.*?#endif", "", source, flags=re.S)
     rows = []
-    for kind, call, error, literals in ROW.findall(source):
+    for call, error, literals, after in ROW.findall(source):
         reason = "".join(re.findall(r'"([^"]*)"', literals))
-        mark = {"ALLOW_CALL": "", "ALLOW_CALL_IF": " *", "FAIL_CALL": f" (fails with `{error}`)"}
-        rows.append(f"| `{call}`{mark[kind]} | {reason} |")
-    assert len(rows) == len(re.findall(r"\b(?:ALLOW|FAIL)_CALL", source))
+        mark = f" (fails with `{error}`)" if error else " *" if after == "," else ""
+        rows.append(f"| `{call}`{mark} | {reason} |")
+    assert len(rows) == len(re.findall(r"CALL(?:_IF)?\(", source))
     return rows
 
 
@@ -34,5 +36,5 @@ def table_in_docs(heading):
 
 @pytest.mark.parametrize("heading", POLICIES)
 def test_the_security_page_shows_the_policy(heading):
-    expected = table_in_source(POLICIES[heading])
+    expected = table_in_source(*POLICIES[heading])
     assert expected and table_in_docs(heading) == expected, "\n".join(["should be:", *expected])
