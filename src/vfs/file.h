@@ -19,6 +19,15 @@ struct path {
 	struct dentry *dentry;
 };
 
+/* From `map`: go on as if the file were not open for writing. */
+#define MAP_NEVER_WRITABLE 1
+
+/* Whoever F_SETOWN named. The layer that knows processes makes it, and frees it on `closing`. */
+struct file_owner {
+	/* `reason` is POLL_IN or one of its kind. */
+	void (*signal)(struct file_owner *owner, int reason);
+};
+
 /* An operation that is NULL fails as it does on Linux for a file that lacks it. */
 struct file_ops {
 	/* Return the bytes moved or a negative errno. They wait unless io->nonblocking. */
@@ -34,7 +43,8 @@ struct file_ops {
 	/*
 	 * Gives a new reference to the host file that backs a mapping, at the same offsets, or NULL
 	 * for anonymous memory. `writes_through`: it is shared, and the file is open for writing.
-	 * It is asked once per mmap; the mapping then keeps `file` open.
+	 * It is asked once per mmap; the mapping then keeps `file` open. It may return
+	 * MAP_NEVER_WRITABLE.
 	 */
 	int (*map)(struct file *file, int prot, bool writes_through, struct host_fd **backing);
 	/* Told +1 and -1 as mappings that write through come and go. */

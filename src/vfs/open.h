@@ -8,6 +8,13 @@
 /* The C library defines O_LARGEFILE as 0 on 64-bit machines, but Linux shows this bit. */
 #define LINUX_O_LARGEFILE 0100000
 
+/* All that open(2) knows, and those that still count beside O_PATH. */
+#define OPEN_FLAGS                                                                                 \
+	(O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |      \
+	 O_ASYNC | O_DIRECT | LINUX_O_LARGEFILE | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | O_PATH |    \
+	 O_TMPFILE)
+#define PATH_OPEN_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
 struct open_request {
 	int flags;
 	mode_t mode;	       /* before the umask */

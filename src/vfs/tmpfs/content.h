@@ -13,6 +13,7 @@ struct content {
 	struct tree chunks;    /* while it has no memfd */
 	struct host_fd *memfd; /* or NULL */
 	uint64_t pages;	       /* charged to the budget */
+	uint64_t heap_bytes;   /* charged to the heap, for the memfd */
 };
 
 /* It starts as a hole of inode->size bytes. `inode` and `budget` outlive it. */
@@ -30,5 +31,7 @@ off_t content_seek(struct content *content, struct file *file, off_t offset, int
 
 /* Gives a new reference. */
 int content_map(struct content *content, struct host_fd **backing);
-/* Accounts for pages that mappings have touched. Call it for stat, and when a file is released. */
+/* Accounts for pages that mappings have touched. Call it before attributes are reported. */
 void content_recount(struct content *content);
+/* Call it from `release` of each file on the inode. It recounts, and may give the memfd back. */
+void content_file_closed(struct content *content);

@@ -21,6 +21,8 @@ DEFINE_AUTO(tmpfs_budget, struct tmpfs_budget *, tmpfs_budget_put);
 
 /* Returns 0 or -ENOSPC. */
 int tmpfs_budget_charge(struct tmpfs_budget *budget, uint64_t bytes, uint64_t inodes);
+/* For what is in use already, whatever the limits say. */
+void tmpfs_budget_force(struct tmpfs_budget *budget, uint64_t bytes, uint64_t inodes);
 void tmpfs_budget_refund(struct tmpfs_budget *budget, uint64_t bytes, uint64_t inodes);
 /* Fills in the counts of blocks and files. */
 void tmpfs_budget_report(const struct tmpfs_budget *budget, struct statfs *status);
@@ -31,6 +33,9 @@ struct tmpfs_options {
 	gid_t gid;
 	struct tmpfs_budget *budget; /* it takes its own reference; NULL: vfs->memory_budget */
 };
+
+/* For vfs_create(): registers the type, and makes the mount that unlinked files are on. */
+int tmpfs_init(struct vfs *vfs);
 
 int tmpfs_create(struct vfs *vfs, const struct tmpfs_options *options, struct filesystem **created);
 

@@ -1,0 +1,42 @@
+/* What the files of the VFS core share, and no filesystem or higher layer needs. */
+#pragma once
+
+#include "vfs/path.h"
+
+/* An open file with no operations yet, or NULL without memory. */
+struct file *file_allocate_on(const struct path *path, int flags);
+
+/* The mount and the inode that anonymous files share. */
+int anonymous_files_init(struct vfs *vfs);
+
+/* Checks that the caller may add the negative `child` to `directory`, and makes the file. */
+int create_entry(struct caller *caller, const struct path *directory, struct dentry *child,
+		 struct new_inode *spec);
+/* Gives `spec` its owner, and applies the umask and the directory's set-group-id bit. */
+void new_inode_settle(struct new_inode *spec, const struct caller *caller,
+		      const struct inode *directory);
+
+/* Sets the size of a regular file that the caller may write, with a truncation's side effects. */
+int truncate_checked(struct caller *caller, const struct path *path, struct file *file, off_t size);
+
+/* Ends the watches on an inode that has neither links nor open files. */
+void notify_if_gone(struct inode *inode);
+/* Ends every watch on a filesystem that is going away. */
+void notify_unmounted(struct filesystem *fs);
+
+/* Takes its own reference to the detached `root`. NULL without memory. */
+struct mount_namespace *mount_namespace_create(struct mount *root);
+void mount_namespace_put(struct mount_namespace *namespace);
+/* Visits `top` and the mounts beneath it, parents first. NULL at the end. */
+struct mount *mount_next(const struct mount *mount, const struct mount *top);
+/* A detached copy of the mount at `from`, rooted there; if `recursive`, with those beneath it. */
+int mount_copy(const struct path *from, bool recursive, struct mount **copied);
+/* Moves an attached mount, with all beneath it, to `target`. */
+int mount_move(struct mount *mount, const struct path *target);
+/* Whether renaming `dentry` would carry a locked mount of `namespace` away. */
+bool mounts_locked_beneath(const struct mount_namespace *namespace, const struct dentry *dentry);
+
+/* Moves `path` to the root of whatever is mounted on it. */
+void path_descend_mounts(struct path *path);
+/* Replaces `path`, which holds references, with its own references to `to`. */
+void path_assign(struct path *path, const struct path *to);

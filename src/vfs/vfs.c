@@ -1,0 +1,92 @@
+#include "vfs/vfs.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "base/heap.h"
+#include "vfs/internal.h"
+#include "vfs/tmpfs/tmpfs.h"
+
+/* Enough for a large source tree, in about 40 MiB. */
+#define IDLE_DENTRY_LIMIT (128 * KIB)
+
+static int populate(struct vfs *vfs)
+{
+	vfs->memory_budget = tmpfs_budget_create(NULL, TMPFS_UNLIMITED, TMPFS_UNLIMITED);
+	if (!vfs->memory_budget)
+		return -ENOMEM;
+	TRY(anonymous_files_init(vfs));
+	return tmpfs_init(vfs);
+}
+
+int vfs_create(struct vfs **created)
+{
+	struct vfs *vfs = NEW(struct vfs);
+
+	if (!vfs)
+		return -ENOMEM;
+	vfs->idle_limit = IDLE_DENTRY_LIMIT;
+	list_init(&vfs->idle_dentries);
+	list_init(&vfs->filesystems);
+	list_init(&vfs->filesystem_types);
+	list_init(&vfs->char_devices);
+	list_init(&vfs->inodes_with_locks);
+	list_init(&vfs->lock_waits);
+	int result = populate(vfs);
+	if (result < 0) {
+		vfs_destroy(vfs);
+		return result;
+	}
+	*created = vfs;
+	return 0;
+}
+
+void vfs_destroy(struct vfs *vfs)
+{
+	LIST_EACH_SAFE(device, &vfs->char_devices, struct char_device, link) {
+		if (device->release)
+			device->release(device);
+	}
+	LIST_EACH_SAFE(type, &vfs->filesystem_types, struct filesystem_type, link) {
+		if (type->release)
+			type->release(type);
+	}
+	if (vfs->memory_mount)
+		mount_put(vfs->memory_mount);
+	if (vfs->shared_anonymous_inode)
+		inode_put(vfs->shared_anonymous_inode);
+	if (vfs->anonymous_mount)
+		mount_put(vfs->anonymous_mount);
+	if (vfs->memory_budget)
+		tmpfs_budget_put(vfs->memory_budget);
+	heap_free(vfs);
+}
+
+void vfs_register_char_device(struct vfs *vfs, struct char_device *device)
+{
+	list_append(&vfs->char_devices, &device->link);
+}
+
+struct char_device *vfs_find_char_device(const struct vfs *vfs, dev_t number)
+{
+	LIST_EACH(device, &vfs->char_devices, struct char_device, link) {
+		if (device->major == major(number) && minor(number) >= device->first_minor &&
+		    minor(number) - device->first_minor < device->minor_count)
+			return device;
+	}
+	return NULL;
+}
+
+void vfs_register_filesystem_type(struct vfs *vfs, struct filesystem_type *type)
+{
+	list_append(&vfs->filesystem_types, &type->link);
+}
+
+struct filesystem_type *vfs_find_filesystem_type(const struct vfs *vfs, const char *name)
+{
+	LIST_EACH(type, &vfs->filesystem_types, struct filesystem_type, link) {
+		if (strcmp(type->name, name) == 0)
+			return type;
+	}
+	return NULL;
+}
