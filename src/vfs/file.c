@@ -50,6 +50,7 @@ static void release(struct file *file)
 			      file_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
 	if (file->counts_as_writer) {
 		inode->writers--;
+		inode->fs->writers--;
 		file->path.mount->writers--;
 	}
 	file_allow_write(file);

@@ -46,6 +46,7 @@ struct filesystem {
 	dev_t device; /* st_dev */
 	uint64_t last_inode_number;
 	bool read_only;
+	size_t writers;	     /* files open for writing */
 	struct list watches; /* inotify's */
 };
 

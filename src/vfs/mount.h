@@ -28,7 +28,6 @@ struct mount {
 	/* A guest cannot unmount or move a locked mount, look under it, or clear `locked_flags`. */
 	bool locked;
 	unsigned long locked_flags;
-	bool expiring;	/* MNT_EXPIRE has marked it */
 	size_t writers; /* files open for writing */
 
 	/* These are NULL while it is detached, and the last two for the root of a namespace. */

@@ -74,6 +74,7 @@ static int connect_file(struct file *file, struct caller *caller)
 			return -ETXTBSY;
 		file->counts_as_writer = true;
 		inode->writers++;
+		inode->fs->writers++;
 		file->path.mount->writers++;
 	}
 	if (unlikely(inode->locks))

@@ -1,0 +1,72 @@
+/* Calls that close and duplicate descriptors. */
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/close_range.h>
+
+#include "sentry/task.h"
+#include "syscalls/table.h"
+
+static long sys_close(struct task *task, int fd)
+{
+	return fd_close(task->files, fd);
+}
+SYSCALL(close, FULL, ARG_FD);
+
+static int unshare_descriptors(struct task *task)
+{
+	if (!fd_table_shared(task->files))
+		return 0;
+	struct fd_table *copy = fd_table_copy(task->files);
+
+	if (!copy)
+		return -ENOMEM;
+	fd_table_put(task->files);
+	task->files = copy;
+	return 0;
+}
+
+static long sys_close_range(struct task *task, unsigned first, unsigned last, unsigned flags)
+{
+	if ((flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC)) || first > last)
+		return -EINVAL;
+	if (flags & CLOSE_RANGE_UNSHARE)
+		TRY(unshare_descriptors(task));
+	for (int fd = fd_next_open(task->files, (int)MIN(first, INT_MAX));
+	     fd >= 0 && (unsigned)fd <= last; fd = fd_next_open(task->files, fd + 1)) {
+		if (flags & CLOSE_RANGE_CLOEXEC)
+			fd_set_close_on_exec(task->files, fd, true);
+		else
+			fd_close(task->files, fd);
+	}
+	return 0;
+}
+SYSCALL(close_range, FULL, ARG_FD, ARG_FD, ARG_HEX);
+
+static long sys_dup(struct task *task, int fd)
+{
+	struct file *file = fd_peek(task->files, fd);
+
+	return file ? fd_install(task->files, &task->caller, file, false) : -EBADF;
+}
+SYSCALL(dup, FULL, ARG_FD);
+
+static long sys_dup3(struct task *task, int old_fd, int new_fd, int flags)
+{
+	struct file *file = fd_peek(task->files, old_fd);
+
+	if ((flags & ~O_CLOEXEC) || old_fd == new_fd)
+		return -EINVAL;
+	if (!file || new_fd < 0 ||
+	    (rlim_t)new_fd >= task->process->limits.of[RLIMIT_NOFILE].rlim_cur)
+		return -EBADF;
+	return fd_install_at(task->files, file, new_fd, flags & O_CLOEXEC);
+}
+SYSCALL(dup3, FULL, ARG_FD, ARG_FD, ARG_HEX);
+
+static long sys_dup2(struct task *task, int old_fd, int new_fd)
+{
+	if (old_fd == new_fd)
+		return fd_peek(task->files, old_fd) ? new_fd : -EBADF;
+	return sys_dup3(task, old_fd, new_fd, 0);
+}
+SYSCALL(dup2, FULL, ARG_FD, ARG_FD);

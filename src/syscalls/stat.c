@@ -1,0 +1,268 @@
+/* Calls that report on a file or a filesystem. */
+#include <fcntl.h>
+#include <linux/securebits.h>
+#include <sys/sysmacros.h>
+
+#include "sentry/copy.h"
+#include "syscalls/path_argument.h"
+#include "syscalls/table.h"
+#include "vfs/attributes.h"
+
+#define STAT_AT_FLAGS (AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH | AT_STATX_SYNC_TYPE)
+/* Linux's FILEID_INO64_GEN: an inode number and a generation. */
+#define HANDLE_TYPE 0x81
+#define HANDLE_TYPE_INVALID 0xff
+#define USTAT_NAME_BYTES 12
+
+static int report_stat(struct task *task, const struct path *path, guest_addr result)
+{
+	struct stat status;
+
+	TRY(vfs_stat(&task->caller, path, &status));
+	return COPY_OUT(task, result, &status);
+}
+
+static long sys_fstat(struct task *task, int fd, guest_addr result)
+{
+	const struct file *file = fd_peek(task->files, fd);
+
+	return file ? report_stat(task, &file->path, result) : -EBADF;
+}
+SYSCALL(fstat, FULL, ARG_FD, ARG_OUT_STAT);
+
+static long sys_newfstatat(struct task *task, int dirfd, guest_addr name, guest_addr result,
+			   int flags)
+{
+	AUTO(path) struct path path = {0};
+
+	if (flags & ~STAT_AT_FLAGS)
+		return -EINVAL;
+	TRY(path_argument_lookup(task, dirfd, name, lookup_flags_from_at(flags), &path));
+	return report_stat(task, &path, result);
+}
+SYSCALL(newfstatat, FULL, ARG_DIRFD, ARG_PATH, ARG_OUT_STAT, ARG_AT_FLAGS);
+
+static long sys_stat(struct task *task, guest_addr name, guest_addr result)
+{
+	return sys_newfstatat(task, AT_FDCWD, name, result, 0);
+}
+SYSCALL(stat, FULL, ARG_PATH, ARG_OUT_STAT);
+
+static long sys_lstat(struct task *task, guest_addr name, guest_addr result)
+{
+	return sys_newfstatat(task, AT_FDCWD, name, result, AT_SYMLINK_NOFOLLOW);
+}
+SYSCALL(lstat, FULL, ARG_PATH, ARG_OUT_STAT);
+
+static struct statx_timestamp statx_time(struct timespec time)
+{
+	return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
+}
+
+static struct statx statx_from(const struct stat *status, const struct path *path)
+{
+	struct timespec birth_time = path_inode(path)->birth_time;
+
+	return (struct statx){
+		.stx_mask =
+			STATX_BASIC_STATS | STATX_MNT_ID | (birth_time.tv_sec ? STATX_BTIME : 0),
+		.stx_blksize = status->st_blksize,
+		.stx_attributes = path->dentry == path->mount->root ? STATX_ATTR_MOUNT_ROOT : 0,
+		.stx_attributes_mask =
+			STATX_ATTR_MOUNT_ROOT | STATX_ATTR_AUTOMOUNT | STATX_ATTR_DAX,
+		.stx_nlink = status->st_nlink,
+		.stx_uid = status->st_uid,
+		.stx_gid = status->st_gid,
+		.stx_mode = status->st_mode,
+		.stx_ino = status->st_ino,
+		.stx_size = status->st_size,
+		.stx_blocks = status->st_blocks,
+		.stx_atime = statx_time(status->st_atim),
+		.stx_btime = statx_time(birth_time),
+		.stx_ctime = statx_time(status->st_ctim),
+		.stx_mtime = statx_time(status->st_mtim),
+		.stx_rdev_major = major(status->st_rdev),
+		.stx_rdev_minor = minor(status->st_rdev),
+		.stx_dev_major = major(status->st_dev),
+		.stx_dev_minor = minor(status->st_dev),
+		.stx_mnt_id = path->mount->id,
+	};
+}
+
+static long sys_statx(struct task *task, int dirfd, guest_addr name, int flags, unsigned mask,
+		      guest_addr result)
+{
+	AUTO(path) struct path path = {0};
+	struct stat status;
+
+	if ((mask & STATX__RESERVED) || (flags & ~STAT_AT_FLAGS) ||
+	    (flags & AT_STATX_SYNC_TYPE) == AT_STATX_SYNC_TYPE)
+		return -EINVAL;
+	TRY(path_argument_lookup(task, dirfd, name, lookup_flags_from_at(flags), &path));
+	TRY(vfs_stat(&task->caller, &path, &status));
+	const struct statx extended = statx_from(&status, &path);
+
+	return COPY_OUT(task, result, &extended);
+}
+SYSCALL(statx, FULL, ARG_DIRFD, ARG_PATH, ARG_AT_FLAGS, ARG_HEX, ARG_POINTER);
+
+static int report_statfs(struct task *task, const struct path *path, guest_addr result)
+{
+	struct statfs status;
+
+	TRY(vfs_statfs(path, &status));
+	return COPY_OUT(task, result, &status);
+}
+
+static long sys_statfs(struct task *task, guest_addr name, guest_addr result)
+{
+	AUTO(path) struct path path = {0};
+
+	TRY(path_argument_lookup(task, AT_FDCWD, name, LOOKUP_FOLLOW, &path));
+	return report_statfs(task, &path, result);
+}
+SYSCALL(statfs, FULL, ARG_PATH, ARG_POINTER);
+
+static long sys_fstatfs(struct task *task, int fd, guest_addr result)
+{
+	const struct file *file = fd_peek(task->files, fd);
+
+	return file ? report_statfs(task, &file->path, result) : -EBADF;
+}
+SYSCALL(fstatfs, FULL, ARG_FD, ARG_POINTER);
+
+static long sys_ustat(struct task *task, unsigned device, guest_addr result)
+{
+	struct {
+		int32_t free_blocks, padding;
+		uint64_t free_inodes;
+		char names[USTAT_NAME_BYTES];
+		int32_t end_padding;
+	} usage = {0};
+	struct statfs status;
+
+	LIST_EACH(mount, &task->caller.fs->namespace->mounts, struct mount, namespace_link) {
+		if (mount->fs->device != device)
+			continue;
+		TRY(vfs_statfs(&(struct path){mount, mount->root}, &status));
+		usage.free_blocks = (int32_t)status.f_bfree;
+		usage.free_inodes = status.f_ffree;
+		return COPY_OUT(task, result, &usage);
+	}
+	return -EINVAL;
+}
+SYSCALL(ustat, FULL, ARG_HEX, ARG_POINTER);
+
+static long sys_name_to_handle_at(struct task *task, int dirfd, guest_addr name, guest_addr result,
+				  guest_addr mount_id, int flags)
+{
+	struct __attribute__((packed)) {
+		uint32_t size, type;
+		uint64_t inode_number;
+		uint32_t generation;
+	} handle = {0};
+	size_t needed = sizeof(handle) - sizeof(struct file_handle);
+	AUTO(path) struct path path = {0};
+	uint32_t room;
+
+	if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
+		return -EINVAL;
+	flags |= flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW;
+	TRY(path_argument_lookup(task, dirfd, name, lookup_flags_from_at(flags), &path));
+	TRY(COPY_IN(task, &room, result));
+	if (room > MAX_HANDLE_SZ)
+		return -EINVAL;
+	handle.size = needed;
+	handle.type = room < needed ? HANDLE_TYPE_INVALID : HANDLE_TYPE;
+	handle.inode_number = path_inode(&path)->number;
+	TRY(COPY_OUT(task, mount_id, &path.mount->id));
+	TRY(copy_to_guest(task, result, &handle, sizeof(handle) - (room < needed ? needed : 0)));
+	return room < needed ? -EOVERFLOW : 0;
+}
+SYSCALL(name_to_handle_at, PARTIAL("a handle identifies a file, but cannot open it"), ARG_DIRFD,
+	ARG_PATH, ARG_POINTER, ARG_POINTER, ARG_AT_FLAGS);
+
+/* What access(2) checks with: the real ids, and the capabilities that go with them. */
+static struct creds *real_creds(struct creds *creds)
+{
+	uint64_t capabilities = creds->uid.real == 0 ? creds->caps.permitted : 0;
+
+	if (creds->securebits & SECBIT_NO_SETUID_FIXUP)
+		capabilities = creds->caps.effective;
+	if (creds->uid.fs == creds->uid.real && creds->gid.fs == creds->gid.real &&
+	    creds->caps.effective == capabilities)
+		return creds_get(creds);
+	struct creds *real = creds_copy(creds);
+
+	if (real) {
+		real->uid.fs = real->uid.real;
+		real->gid.fs = real->gid.real;
+		real->caps.effective = capabilities;
+	}
+	return real;
+}
+
+static int check_access(struct task *task, int dirfd, guest_addr name, unsigned mode, int flags)
+{
+	AUTO(path) struct path path = {0};
+
+	TRY(path_argument_lookup(task, dirfd, name, lookup_flags_from_at(flags), &path));
+	return vfs_access(&task->caller, &path, mode);
+}
+
+static long sys_faccessat2(struct task *task, int dirfd, guest_addr name, unsigned mode, int flags)
+{
+	struct creds *own = task->caller.creds;
+
+	if ((mode & ~S_IRWXO) || (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)))
+		return -EINVAL;
+	AUTO(creds) struct creds *checked = flags & AT_EACCESS ? creds_get(own) : real_creds(own);
+	if (!checked)
+		return -ENOMEM;
+	/* Nothing here switches fibers, so no other task can see the borrowed credentials. */
+	task->caller.creds = checked;
+	int result = check_access(task, dirfd, name, mode, flags);
+	task->caller.creds = own;
+	return result;
+}
+SYSCALL(faccessat2, FULL, ARG_DIRFD, ARG_PATH, ARG_INT, ARG_AT_FLAGS);
+
+static long sys_faccessat(struct task *task, int dirfd, guest_addr name, unsigned mode)
+{
+	return sys_faccessat2(task, dirfd, name, mode, 0);
+}
+SYSCALL(faccessat, FULL, ARG_DIRFD, ARG_PATH, ARG_INT);
+
+static long sys_access(struct task *task, guest_addr name, unsigned mode)
+{
+	return sys_faccessat2(task, AT_FDCWD, name, mode, 0);
+}
+SYSCALL(access, FULL, ARG_PATH, ARG_INT);
+
+static long sys_readlinkat(struct task *task, int dirfd, guest_addr name, guest_addr buffer,
+			   int size)
+{
+	AUTO(path) struct path path = {0};
+	AUTO(text) struct text target = {0};
+	struct path_argument link;
+
+	if (size <= 0)
+		return -EINVAL;
+	TRY(path_argument_read(task, dirfd, name, LOOKUP_EMPTY, &link));
+	TRY(path_lookup(&task->caller, link.start, link.name, LOOKUP_EMPTY, &path));
+	if (!S_ISLNK(path_inode(&path)->mode))
+		return link.name[0] ? -EINVAL : -ENOENT;
+	TRY(dentry_read_link(path.dentry, &task->caller, &target));
+	path_mark_accessed(&path);
+	size_t length = MIN(target.length, (size_t)size);
+
+	TRY(copy_to_guest(task, buffer, text_string(&target), length));
+	return (long)length;
+}
+SYSCALL(readlinkat, FULL, ARG_DIRFD, ARG_PATH, ARG_OUT_BYTES, ARG_INT);
+
+static long sys_readlink(struct task *task, guest_addr name, guest_addr buffer, int size)
+{
+	return sys_readlinkat(task, AT_FDCWD, name, buffer, size);
+}
+SYSCALL(readlink, FULL, ARG_PATH, ARG_OUT_BYTES, ARG_INT);
