@@ -6,6 +6,7 @@
 #include "sentry/file_owner.h"
 #include "sentry/task.h"
 #include "syscalls/table.h"
+#include "vfs/dentry.h"
 #include "vfs/locks.h"
 #include "vfs/pipe.h"
 #include "vfs/tmpfs/tmpfs.h"

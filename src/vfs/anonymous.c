@@ -123,3 +123,15 @@ int file_create_sibling(const struct file *sibling, int flags, const struct file
 {
 	return create_on(&sibling->path, flags, ops, state, created);
 }
+
+void anonymous_file_describe(const struct dentry *dentry, struct text *text)
+{
+	const struct inode *inode = dentry->inode;
+
+	if (inode->ops == &shared_inode_ops)
+		text_printf(text, "anon_inode:%s", dentry->name);
+	else if (inode->ops == &own_inode_ops)
+		text_printf(text, "%s:[%lu]", dentry->name, inode->number);
+	else
+		text_puts(text, dentry->name);
+}

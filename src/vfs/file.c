@@ -92,6 +92,7 @@ static int begin_transfer(struct file *file, struct io *io, const off_t *offset,
 	if (!permitted)
 		return -EBADF;
 	io->offset = offset ? *offset : file->position;
+	io->positional = offset != NULL;
 	io->nonblocking |= (file->flags & O_NONBLOCK) != 0;
 	return io->offset < 0 || ADD_OVERFLOWS(io->offset, io->remaining, &end) ? -EINVAL : 0;
 }

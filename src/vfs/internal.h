@@ -8,6 +8,7 @@ struct file *file_allocate_on(const struct path *path, int flags);
 
 /* The mount and the inode that anonymous files share. */
 int anonymous_files_init(struct vfs *vfs);
+void anonymous_file_describe(const struct dentry *dentry, struct text *text);
 
 /* Checks that the caller may add the negative `child` to `directory`, and makes the file. */
 int create_entry(struct caller *caller, const struct path *directory, struct dentry *child,

@@ -23,6 +23,7 @@ struct io {
 	off_t offset;	  /* the file position, for files that have one; the file advances it */
 	bool nonblocking; /* give -EAGAIN instead of waiting */
 	bool append;
+	bool positional; /* as pread and pwrite: `offset` is not the file's own position */
 	/* The place in `segments`, private to io.c. */
 	size_t segment_index, segment_offset;
 };

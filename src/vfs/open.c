@@ -53,6 +53,9 @@ static int connect_by_type(struct file *file, struct caller *caller)
 
 	if (S_ISREG(inode->mode) || S_ISDIR(inode->mode))
 		return inode->ops->open ? inode->ops->open(file, caller) : 0;
+	/* A host's stream is in no directory, and knows how to be opened again through /proc. */
+	if (inode->ops->open && inode->fs == inode->fs->vfs->anonymous_mount->fs)
+		return inode->ops->open(file, caller);
 	if (S_ISFIFO(inode->mode))
 		return fifo_open(file, &inode->pipe);
 	if (S_ISCHR(inode->mode)) {

@@ -84,16 +84,11 @@ bool path_format(const struct path *path, const struct path *root, struct text *
 
 void path_describe(const struct path *path, const struct path *root, struct text *text)
 {
-	const struct dentry *dentry = path->dentry;
-	const struct vfs *vfs = dentry->fs->vfs;
-
-	if (dentry->inode == vfs->shared_anonymous_inode) {
-		text_printf(text, "anon_inode:%s", dentry->name);
-	} else if (path->mount == vfs->anonymous_mount) {
-		text_printf(text, "%s:[%lu]", dentry->name, dentry->inode->number);
-	} else {
-		path_format(path, root, text);
-		if (dentry->unlinked)
-			text_puts(text, " (deleted)");
+	if (path->mount == path->mount->fs->vfs->anonymous_mount) {
+		anonymous_file_describe(path->dentry, text);
+		return;
 	}
+	path_format(path, root, text);
+	if (path->dentry->unlinked)
+		text_puts(text, " (deleted)");
 }
