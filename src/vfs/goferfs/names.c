@@ -20,7 +20,12 @@ static int create(struct dentry *child, const struct new_inode *spec, struct gof
 		call->data = spec->link_target;
 		call->request.data_length = strlen(spec->link_target);
 	}
-	TRY(goferfs_call_keeping(child->parent, call));
+
+	int result = goferfs_call_keeping(child->parent, call);
+	/* The host has just made this name, and an open without O_EXCL will look again. */
+	if (result == -EEXIST)
+		changes_catch_up(child->fs, 0);
+	TRY(result);
 	/* A gofer that serves root gives the new file its owner in a second step. */
 	changes_skip_own(child->fs, &(struct own_change){child, IN_CREATE | IN_ATTRIB}, 1);
 	TRY(goferfs_instantiate(child, call->payload));

@@ -122,6 +122,8 @@ static int map(struct file *file, int prot, bool writes_through, struct host_fd 
 		TRY(prepare_to_write(inode));
 	if (inode->has_content)
 		return content_map(&inode->content, backing);
+	if (!inode->lower_file)
+		return -EACCES;
 	return inode->lower_file->ops->map(inode->lower_file, prot, false, backing);
 }
 
@@ -145,7 +147,7 @@ static void release(struct file *file)
 	struct overlay_inode *inode = overlay_inode_of(file->inode);
 
 	if (inode->has_content)
-		content_recount(&inode->content);
+		content_file_closed(&inode->content);
 	if (--inode->opens == 0 && inode->lower_file)
 		file_put(TAKE(inode->lower_file));
 }
