@@ -1,4 +1,4 @@
-/* Futexes. The operations themselves are in futex_ops.h. */
+/* Futexes. The operations themselves are under futex/. */
 #pragma once
 
 #include "base/fiber.h"

@@ -1,4 +1,4 @@
-/* The state of a process's timers. Their operations are in alarm.h, itimer.h and posix_timer.h. */
+/* The state of a process's timers. Their operations are under time/. */
 #pragma once
 
 #include "base/fiber.h"
@@ -17,6 +17,7 @@ struct cpu_watch {
 	struct list alarms; /* zeroed until used */
 	struct timer poll;
 	bool due;
+	bool closed; /* its owner has exited */
 };
 
 struct process_timers {
@@ -28,6 +29,7 @@ struct process_timers {
 
 struct task_timers {
 	struct cpu_watch cpu;
+	nanos cpu_time; /* as last read */
 };
 
 /* Call after changing the process's RLIMIT_CPU. */
