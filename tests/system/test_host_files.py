@@ -222,7 +222,8 @@ def test_a_guests_watch_hears_the_host_and_hears_the_guest_once(guest, tmp_path)
     assert guest(f"events({fd})") == [(create, "host")]
     guest("os.write(f := os.open('own', os.O_CREAT | os.O_WRONLY), b'x'), os.close(f),"
           "os.unlink('own'), os.listdir()")
-    assert guest(f"events({fd})") == [(mask, "own") for mask in (create, modify, close_write, delete)]
+    masks = create, modify, close_write, delete
+    assert guest(f"events({fd})") == [(mask, "own") for mask in masks]
 
 
 def test_the_host_can_run_a_program_that_the_guest_has_closed(guest, tmp_path):

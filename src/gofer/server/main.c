@@ -179,8 +179,10 @@ static void serve_by_doorbell(struct server *server, int doorbell)
 
 		if (ppoll(waits, ARRAY_SIZE(waits), NULL, NULL) < 0)
 			continue;
-		if (waits[0].revents != POLLIN || waits[1].revents)
+		if ((waits[0].revents & POLLHUP) || waits[1].revents)
 			return;
+		if (!(waits[0].revents & POLLIN))
+			continue;
 
 		int taken = doorbell_take(doorbell, &ring);
 		if (taken == -ENOENT || taken == -EINTR)

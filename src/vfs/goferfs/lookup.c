@@ -153,7 +153,10 @@ int goferfs_lookup(struct dentry *child, const struct lookup_hint *hint)
 		return writable ? walk(child, hint) : 0;
 
 	const struct gofer_entry *entry = directory->listing->entries[index];
-	return entry->complete ? goferfs_instantiate(child, &entry->attributes) : walk(child, hint);
+	/* What is done through another link does not age this directory's listing. */
+	bool aliased = writable && entry->attributes.links > 1 && !S_ISDIR(entry->attributes.mode);
+	return entry->complete && !aliased ? goferfs_instantiate(child, &entry->attributes)
+					   : walk(child, hint);
 }
 
 bool goferfs_revalidate(struct dentry *child, const struct lookup_hint *hint)
