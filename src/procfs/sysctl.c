@@ -134,17 +134,14 @@ static const struct proc_entry kernel_entries[] = {
 	FIXED("tainted", 0),
 	{"threads-max", PROC_FILE, show_threads_max},
 	{"version", PROC_FILE, .text = KERNEL_BUILD "\n"},
-	{0},
+	{.children = proc_sys_kernel_ipc_entries},
 };
 
 static const struct proc_entry fs_entries[] = {
-	FIXED("file-max", LONG_MAX),
-	{"file-nr", PROC_FILE, show_file_count},
-	FIXED("nr_open", OPEN_FILES_CEILING),
-	FIXED("overflowgid", OVERFLOW_ID),
-	FIXED("overflowuid", OVERFLOW_ID),
-	FIXED("suid_dumpable", 0),
-	{0},
+	FIXED("file-max", LONG_MAX),	       {"file-nr", PROC_FILE, show_file_count},
+	FIXED("nr_open", OPEN_FILES_CEILING),  FIXED("overflowgid", OVERFLOW_ID),
+	FIXED("overflowuid", OVERFLOW_ID),     FIXED("suid_dumpable", 0),
+	{.children = proc_sys_fs_ipc_entries},
 };
 
 static const struct proc_entry vm_entries[] = {

@@ -196,6 +196,7 @@ static const struct proc_entry root_entries[] = {
 	{"stat", PROC_FILE, show_stat},
 	{"swaps", PROC_FILE, .text = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"},
 	{"sys", PROC_DIRECTORY, .children = proc_sys_entries},
+	{"sysvipc", PROC_DIRECTORY, .children = proc_sysvipc_entries},
 	{"thread-self", PROC_LINK, show_thread_self},
 	{"tty", PROC_DIRECTORY, .children = tty_entries},
 	{"uptime", PROC_FILE, show_uptime},

@@ -1,0 +1,80 @@
+/* /proc/sysvipc, and the limits on IPC objects and pipes in /proc/sys. */
+#include "procfs/tables.h"
+#include "sentry/ipc/limits.h"
+#include "sentry/ipc/sysv.h"
+#include "vfs/pipe.h"
+
+#define LIMIT(name, limit)                                                                         \
+	{                                                                                          \
+		name, PROC_SETTING, show_limits, store_limits, .argument = (limit)                 \
+	}
+
+/* One file holds all the limits on semaphores. */
+static size_t numbers_in(const struct proc_entry *entry)
+{
+	return entry->argument == SET_MAX_SEMAPHORES ? MAX_SEMAPHORE_SETS - SET_MAX_SEMAPHORES + 1
+						     : 1;
+}
+
+static int show_limits(const struct proc_view *view, struct text *text)
+{
+	return ipc_limits_show(view->kernel, view->entry->argument, numbers_in(view->entry), text);
+}
+
+static int store_limits(const struct proc_view *view, const char *value)
+{
+	return ipc_limits_store(view->kernel, view->entry->argument, numbers_in(view->entry),
+				value);
+}
+
+static int show_message_queues(const struct proc_view *view, struct text *text)
+{
+	message_queues_describe(view->kernel, text);
+	return 0;
+}
+
+static int show_semaphores(const struct proc_view *view, struct text *text)
+{
+	semaphores_describe(view->kernel, text);
+	return 0;
+}
+
+static int show_segments(const struct proc_view *view, struct text *text)
+{
+	segments_describe(view->kernel, text);
+	return 0;
+}
+
+const struct proc_entry proc_sysvipc_entries[] = {
+	{"msg", PROC_FILE, show_message_queues},
+	{"sem", PROC_FILE, show_semaphores},
+	{"shm", PROC_FILE, show_segments},
+	{0},
+};
+
+const struct proc_entry proc_sys_kernel_ipc_entries[] = {
+	LIMIT("msgmax", MESSAGE_MAX_BYTES),  LIMIT("msgmnb", QUEUE_MAX_BYTES),
+	LIMIT("msgmni", MAX_QUEUES),	     LIMIT("sem", SET_MAX_SEMAPHORES),
+	LIMIT("shmall", SEGMENTS_MAX_PAGES), LIMIT("shmmax", SEGMENT_MAX_BYTES),
+	LIMIT("shmmni", MAX_SEGMENTS),	     {0},
+};
+
+static const struct proc_entry mqueue_entries[] = {
+	LIMIT("msg_default", POSIX_DEFAULT_MESSAGES),
+	LIMIT("msg_max", POSIX_MAX_MESSAGES),
+	LIMIT("msgsize_default", POSIX_DEFAULT_MESSAGE_BYTES),
+	LIMIT("msgsize_max", POSIX_MESSAGE_MAX_BYTES),
+	LIMIT("queues_max", MAX_POSIX_QUEUES),
+	{0},
+};
+
+/* Pipes count against the sandbox's memory, not against a user, which Linux writes as 0. */
+const struct proc_entry proc_sys_fs_ipc_entries[] = {
+	LIMIT("aio-max-nr", AIO_MAX_EVENTS),
+	{"aio-nr", PROC_FILE, show_limits, .argument = AIO_EVENTS},
+	{"mqueue", PROC_DIRECTORY, .children = mqueue_entries},
+	{"pipe-max-size", PROC_FILE, proc_show_argument, .argument = PIPE_MAX_BYTES},
+	{"pipe-user-pages-hard", PROC_FILE, proc_show_argument, .argument = 0},
+	{"pipe-user-pages-soft", PROC_FILE, proc_show_argument, .argument = 0},
+	{0},
+};

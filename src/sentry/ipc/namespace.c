@@ -1,0 +1,170 @@
+#include "sentry/ipc/namespace.h"
+
+#include <sys/stat.h>
+
+#include "base/heap.h"
+
+/* Indexes go round within a window, so that they stay small and yet are not reused at once. */
+#define SMALLEST_INDEX_WINDOW 64
+#define OWNER_SHIFT 6
+#define GROUP_SHIFT 3
+
+struct ipc_namespace *ipc_namespace_of(struct kernel *kernel)
+{
+	if (kernel->ipc.objects)
+		return kernel->ipc.objects;
+
+	struct ipc_namespace *namespace = NEW(struct ipc_namespace);
+	if (!namespace)
+		return NULL;
+	ipc_set_default_limits(namespace);
+	list_init(&namespace->posix_queues);
+	kernel->ipc.objects = namespace;
+	return namespace;
+}
+
+int ipc_find_key(struct ipc_table *table, key_t key, int flags, struct ipc_object **found)
+{
+	*found = TREE_ITEM(tree_find(&table->by_key, (uint32_t)key), struct ipc_object, key_node);
+	if (!*found)
+		return key == IPC_PRIVATE || (flags & IPC_CREAT) ? 0 : -ENOENT;
+	return (flags & IPC_CREAT) && (flags & IPC_EXCL) ? -EEXIST : 0;
+}
+
+/* The table is not full, so the window has a free index. */
+static int take_index(struct ipc_table *table)
+{
+	size_t window = MIN(MAX(table->by_index.count * 3 / 2, SMALLEST_INDEX_WINDOW), IPC_INDEXES);
+
+	for (;;) {
+		if ((size_t)table->next_index >= window) {
+			table->next_index = 0;
+			table->sequence++;
+		}
+		int index = table->next_index++;
+		if (!tree_find(&table->by_index, index))
+			return index;
+	}
+}
+
+int ipc_insert(struct ipc_table *table, uint64_t limit, struct ipc_object *object,
+	       const struct task *creator, key_t key, int flags)
+{
+	const struct creds *creds = task_creds(creator);
+	struct ipc_perm *permissions = &object->permissions;
+
+	if (table->by_index.count >= MIN(limit, IPC_INDEXES))
+		return -ENOSPC;
+
+	int index = take_index(table);
+	object->id = table->sequence * IPC_INDEXES + index;
+	object->change_time = ipc_time_now();
+	permissions->__key = key;
+	permissions->__seq = table->sequence;
+	permissions->uid = permissions->cuid = creds->uid.effective;
+	permissions->gid = permissions->cgid = creds->gid.effective;
+	permissions->mode = flags & IPC_MODE_BITS;
+	tree_insert(&table->by_index, &object->index_node, index);
+	if (key != IPC_PRIVATE)
+		tree_insert(&table->by_key, &object->key_node, (uint32_t)key);
+	return object->id;
+}
+
+void ipc_forget_key(struct ipc_table *table, struct ipc_object *object)
+{
+	if (object->permissions.__key != IPC_PRIVATE)
+		tree_remove(&table->by_key, &object->key_node);
+	object->permissions.__key = IPC_PRIVATE;
+}
+
+void ipc_remove(struct ipc_table *table, struct ipc_object *object)
+{
+	ipc_forget_key(table, object);
+	tree_remove(&table->by_index, &object->index_node);
+}
+
+int ipc_highest_index(const struct ipc_table *table)
+{
+	const struct tree_node *last = tree_last(&table->by_index);
+
+	return last ? (int)last->key : 0;
+}
+
+bool ipc_owned_by(const struct ipc_object *object, const struct task *task)
+{
+	uid_t uid = task_creds(task)->uid.effective;
+
+	return uid == object->permissions.uid || uid == object->permissions.cuid;
+}
+
+int ipc_permits(const struct ipc_object *object, const struct task *task, int access)
+{
+	const struct creds *creds = task_creds(task);
+	unsigned wanted = (access >> OWNER_SHIFT | access >> GROUP_SHIFT | access) & S_IRWXO;
+	unsigned granted = object->permissions.mode;
+
+	if (ipc_owned_by(object, task))
+		granted >>= OWNER_SHIFT;
+	else if (creds_in_group(creds, object->permissions.gid) ||
+		 creds_in_group(creds, object->permissions.cgid))
+		granted >>= GROUP_SHIFT;
+	return !(wanted & ~granted) || task_capable(task, CAP_IPC_OWNER) ? 0 : -EACCES;
+}
+
+static struct ipc_object *object_at(struct ipc_table *table, int id)
+{
+	if (id < 0)
+		return NULL;
+	return TREE_ITEM(tree_find(&table->by_index, id % IPC_INDEXES), struct ipc_object,
+			 index_node);
+}
+
+int ipc_find(struct ipc_table *table, const struct task *task, int id, int access,
+	     struct ipc_object **found)
+{
+	*found = object_at(table, id);
+	if (!*found || (*found)->id != id)
+		return -EINVAL;
+	return ipc_permits(*found, task, access);
+}
+
+int ipc_find_owned(struct ipc_table *table, const struct task *task, int id,
+		   struct ipc_object **found)
+{
+	TRY(ipc_find(table, task, id, 0, found));
+	return ipc_owned_by(*found, task) || task_capable(task, CAP_SYS_ADMIN) ? 0 : -EPERM;
+}
+
+int ipc_find_to_inspect(struct ipc_table *table, const struct task *task, int id_or_index,
+			enum ipc_inspection how, struct ipc_object **found)
+{
+	if (how == INSPECT_BY_ID)
+		return ipc_find(table, task, id_or_index, IPC_READ, found);
+	*found = object_at(table, id_or_index);
+	if (!*found)
+		return -EINVAL;
+	if (how == INSPECT_BY_INDEX)
+		TRY(ipc_permits(*found, task, IPC_READ));
+	return (*found)->id;
+}
+
+int ipc_set_permissions(struct ipc_object *object, const struct ipc_perm *wanted)
+{
+	struct ipc_perm *permissions = &object->permissions;
+
+	if (wanted->uid == (uid_t)-1 || wanted->gid == (gid_t)-1)
+		return -EINVAL;
+	permissions->uid = wanted->uid;
+	permissions->gid = wanted->gid;
+	permissions->mode = (permissions->mode & ~IPC_MODE_BITS) | (wanted->mode & IPC_MODE_BITS);
+	object->change_time = ipc_time_now();
+	return 0;
+}
+
+void ipc_describe_owners(const struct ipc_object *object, struct text *text)
+{
+	const struct ipc_perm *permissions = &object->permissions;
+
+	text_printf(text, " %5u %5u %5u %5u", permissions->uid, permissions->gid, permissions->cuid,
+		    permissions->cgid);
+}
