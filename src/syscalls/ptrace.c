@@ -14,6 +14,9 @@
 #include "syscalls/table.h"
 
 #define MAX_ERRNO 4095
+#define CALL_INFO_BYTES_TO(field)                                                                  \
+	(offsetof(struct ptrace_syscall_info, field) +                                             \
+	 sizeof(((struct ptrace_syscall_info *)NULL)->field))
 
 /* One request to a tracee. */
 struct request {
@@ -60,7 +63,7 @@ static long listen_to(struct task *tracee)
 {
 	const siginfo_t *info = tracee->ptrace.stop_info;
 
-	if (!tracee->ptrace.seized || !info || info->si_code >> 8 != PTRACE_EVENT_STOP)
+	if (!tracee->ptrace.seized || !info || info->si_code >> EVENT_SHIFT != PTRACE_EVENT_STOP)
 		return -EIO;
 	tracee->ptrace.listening = true;
 	tracee->ptrace.unreported_stop = 0;
@@ -218,23 +221,30 @@ static long set_signal_mask(const struct request *request)
 /* Fills in the part that depends on the kind of stop, and returns the size that is in use. */
 static size_t describe_call(const struct task *tracee, struct ptrace_syscall_info *call)
 {
-	const siginfo_t *stop = tracee->ptrace.stop_info;
+	int stop = tracee->ptrace.stop_info ? tracee->ptrace.stop_info->si_code : 0;
 	long result = registers_result(&tracee->regs);
 	uint64_t arguments[SYSCALL_ARGUMENTS];
 
-	if (!stop || stop->si_code != (SIGTRAP | CALL_STOP_MARK))
+	if (stop == (SIGTRAP | CALL_STOP_MARK))
+		call->op = tracee->ptrace.event_message;
+	else if (stop == (SIGTRAP | PTRACE_EVENT_SECCOMP << EVENT_SHIFT))
+		call->op = PTRACE_SYSCALL_INFO_SECCOMP;
+	else
 		return offsetof(struct ptrace_syscall_info, entry);
-	call->op = tracee->ptrace.event_message;
+
 	if (call->op == PTRACE_SYSCALL_INFO_EXIT) {
 		call->exit.rval = result;
 		call->exit.is_error = result < 0 && result >= -MAX_ERRNO;
-		return offsetof(struct ptrace_syscall_info, exit.is_error) +
-		       sizeof(call->exit.is_error);
+		return CALL_INFO_BYTES_TO(exit.is_error);
 	}
+	/* A seccomp stop begins with the same fields as an entry. */
 	call->entry.nr = tracee->syscall_number;
 	registers_call_arguments(&tracee->regs, arguments);
 	memcpy(call->entry.args, arguments, sizeof(arguments));
-	return offsetof(struct ptrace_syscall_info, entry) + sizeof(call->entry);
+	if (call->op == PTRACE_SYSCALL_INFO_ENTRY)
+		return CALL_INFO_BYTES_TO(entry);
+	call->seccomp.ret_data = tracee->ptrace.event_message;
+	return CALL_INFO_BYTES_TO(seccomp.ret_data);
 }
 
 static long get_call_info(const struct request *request)
@@ -349,5 +359,5 @@ MAY_BLOCK static long sys_ptrace(struct task *task, long kind, pid_t tid, uint64
 		return -ESRCH;
 	return serve_stopped(&request, kind);
 }
-SYSCALL(ptrace, PARTIAL("no hardware breakpoints, block stepping or seccomp requests"), ARG_INT,
-	ARG_INT, ARG_HEX, ARG_HEX);
+SYSCALL(ptrace, PARTIAL("no hardware breakpoints, block stepping or access to seccomp filters"),
+	ARG_INT, ARG_INT, ARG_HEX, ARG_HEX);

@@ -11,7 +11,6 @@
 #include "sentry/signal/stop.h"
 #include "sentry/task.h"
 
-#define EVENT_SHIFT 8
 #define SIGNAL_MASK 0x7f
 
 struct ptrace_errand {

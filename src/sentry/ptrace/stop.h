@@ -5,6 +5,8 @@
 
 /* What PTRACE_O_TRACESYSGOOD adds to the SIGTRAP of a stop at a call. */
 #define CALL_STOP_MARK 0x80
+/* Where a PTRACE_EVENT_ value stands in the status of a stop, above the signal. */
+#define EVENT_SHIFT 8
 
 /* A signal-delivery stop. The tracer may change `info`; false if nothing is left to deliver. */
 MAY_BLOCK bool ptrace_signal(struct task *task, siginfo_t *info);

@@ -1,0 +1,169 @@
+"""Programs that trace other programs, or live on signals, work in the sandbox."""
+
+import re
+import subprocess
+
+import pytest
+
+FACTORIAL = r"""
+#include <pthread.h>
+#include <stdio.h>
+
+int calls;
+
+int factorial(int n)
+{
+    calls++;
+    return n < 2 ? 1 : n * factorial(n - 1);
+}
+
+void *in_thread(void *unused)
+{
+    printf("result %d\n", factorial(5));
+    return NULL;
+}
+
+int main(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, in_thread, NULL);
+    return pthread_join(thread, NULL);
+}
+"""
+
+MEMORY_ERRORS = r"""
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void *hold_memory(void *unused)
+{
+    void *volatile reachable = malloc(55);
+    for (;;)
+        pause();
+}
+
+void *leak(void *unused)
+{
+    void *volatile lost = malloc(77);
+    lost = NULL;
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t thread;
+    char *volatile block = malloc(8);
+
+    pthread_create(&thread, NULL, hold_memory, NULL);
+    if (strcmp(argv[1], "overflow") == 0)
+        block[8] = 1;
+    if (strcmp(argv[1], "leak") == 0) {
+        pthread_create(&thread, NULL, leak, NULL);
+        pthread_join(thread, NULL);
+    }
+    free(block);
+    return 0;
+}
+"""
+
+PREEMPTED = """
+package main
+
+import (
+    "fmt"
+    "runtime"
+    "time"
+)
+
+func main() {
+    runtime.GOMAXPROCS(1)
+    go func() {
+        for {
+        }
+    }()
+    time.Sleep(10 * time.Millisecond)
+    runtime.GC()
+    fmt.Println("collected")
+}
+"""
+
+
+def compile_c(directory, source, *flags):
+    (directory / "program.c").write_text(source)
+    subprocess.run(["gcc", "-g", "-pthread", *flags, "program.c", "-o", "program"],
+                   cwd=directory, check=True)
+
+
+def gdb(sentry, *commands, target=("./program",)):
+    options = [word for command in commands for word in ("-ex", command)]
+    return sentry.output("--", "gdb", "-nx", "-batch", *options, *target)
+
+
+@pytest.mark.parametrize("flags", [[], ["--seccomp-bpf"]])
+def test_strace_follows_a_pipeline(sentry, flags):
+    result = sentry.run("--", "strace", "-f", *flags, "-e", "trace=execve,write,exit_group",
+                        "sh", "-c", "/bin/echo hello | /bin/cat; exit 3")
+    assert (result.returncode, result.stdout) == (3, "hello\n"), result.stderr
+    for expected in ['execve("/bin/cat"', 'write(1, "hello\\n", 6', "--- SIGCHLD",
+                     "+++ exited with 3 +++"]:
+        assert expected in result.stderr
+
+
+def test_strace_attaches_to_a_sleeper_and_sees_it_killed(sentry):
+    result = sentry.shell("""
+        sleep 60 & sleeper=$!
+        strace -o /tmp/log -p $sleeper &
+        until grep -qs 'nanosleep' /tmp/log; do sleep 0.01; done
+        kill $sleeper; wait; cat /tmp/log""")
+    assert "ERESTART_RESTARTBLOCK" in result.stdout
+    assert "+++ killed by SIGTERM +++" in result.stdout
+
+
+def test_gdb_breaks_steps_and_calls_in_a_thread(sentry, tmp_path):
+    compile_c(tmp_path, FACTORIAL)
+    output = gdb(sentry, "break factorial if n == 3", "run", "backtrace", "delete", "next",
+                 "print calls", "step", "finish", "print factorial(4)", "continue")
+    assert re.search(r"#2 .* factorial \(n=5\)", output)
+    assert "$1 = 3" in output
+    assert "Value returned is $2 = 2" in output
+    assert "$3 = 24" in output
+    assert "result 120" in output and "exited normally" in output
+
+
+def test_gdb_watches_a_variable_by_stepping(sentry, tmp_path):
+    compile_c(tmp_path, FACTORIAL)
+    output = gdb(sentry, "set can-use-hw-watchpoints 0", "break factorial", "run", "delete",
+                 "watch calls", "continue")
+    assert "Old value = 0\nNew value = 1" in output
+
+
+def test_gdb_attaches_to_a_running_program(sentry):
+    result = sentry.shell("""
+        sleep 60 & sleeper=$!
+        gdb -nx -batch -ex backtrace -p $sleeper
+        kill $sleeper; wait $sleeper; echo status $?""")
+    assert "nanosleep" in result.stdout
+    assert "status 143" in result.stdout
+
+
+@pytest.mark.parametrize("mistake, report", [
+    ("none", None),
+    ("overflow", "heap-buffer-overflow"),
+    ("leak", "77 byte(s) leaked in 1 allocation(s)"),
+])
+def test_address_sanitizer_reports_what_is_wrong_and_nothing_else(sentry, tmp_path, mistake,
+                                                                  report):
+    compile_c(tmp_path, MEMORY_ERRORS, "-fsanitize=address")
+    result = sentry.run("--", "./program", mistake)
+    if report:
+        assert result.returncode == 1 and report in result.stderr
+    else:
+        assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_go_preempts_a_goroutine_that_never_yields(sentry, tmp_path):
+    (tmp_path / "program.go").write_text(PREEMPTED)
+    subprocess.run(["go", "build", "program.go"], cwd=tmp_path, check=True)
+    assert sentry.output("--", "./program") == "collected\n"
