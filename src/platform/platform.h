@@ -140,10 +140,11 @@ size_t thread_read(struct thread *thread, void *to, guest_addr from, size_t size
 /* The part of that which came with the call, and so costs nothing. */
 size_t thread_read_sent(struct thread *thread, void *to, guest_addr from, size_t size);
 /*
- * May take effect as late as the thread's next run, and then cannot report a fault: the caller has
- * checked that the range is writable, private memory.
+ * If the caller knows that it `cannot_fault`, it may take effect as late as the thread's next run,
+ * and before any change that is queued.
  */
-size_t thread_write(struct thread *thread, guest_addr to, const void *from, size_t size);
+size_t thread_write(struct thread *thread, guest_addr to, const void *from, size_t size,
+		    bool cannot_fault);
 /* Makes earlier thread_write()s take effect now. */
 void thread_flush_writes(struct thread *thread);
 /* Atomic. On return *expected holds what was found. Returns 0 or -EFAULT. */

@@ -43,9 +43,10 @@ struct kernel {
 	struct list processes; /* all that have not been reaped, by process->kernel_link */
 	size_t task_count;
 	uint64_t fork_count;
-	struct cpu_time retired_cpu_time; /* of the address spaces that are gone */
+	struct cpu_time retired_cpu_time; /* of the processes that have been reaped */
 	struct process *init;		  /* PID 1: it runs no program, and reaps orphans */
 	struct process *main_process;	  /* NULL before it starts and after it ends */
+	int main_status;
 
 	struct kernel_identity identity;
 	struct kernel_signals signals;

@@ -25,6 +25,7 @@
 #define NO_SYSCALL (-1L)
 
 struct mm;
+struct vfork_wait;
 
 /* How restart_syscall continues a call that returned -ERESTART_RESTARTBLOCK. */
 struct restart_record {
@@ -62,6 +63,7 @@ struct task {
 	guest_addr set_child_tid;
 	struct vfork_wait *vfork_parent;
 	uint64_t voluntary_switches;
+	nanos earlier_cpu_time; /* used before its last exec */
 
 	struct task_identity identity;
 	struct task_signals signals;
@@ -146,6 +148,9 @@ void task_interrupt(struct task *task);
 
 /* Makes every task of the process exit. The first `wait_status` given is the one reported. */
 void process_kill(struct process *process, int wait_status);
+
+/* Makes this task exit when its call returns. */
+void task_request_exit(struct task *task, int wait_status);
 
 struct cpu_time process_cpu_time(struct process *process);
 /* Exact for `caller` itself; for another task, its share of the process's time. */

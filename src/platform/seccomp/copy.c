@@ -137,13 +137,14 @@ static bool reserve_write(struct thread *thread, guest_addr to, size_t size)
 	return true;
 }
 
-size_t thread_write(struct thread *thread, guest_addr to, const void *from, size_t size)
+size_t thread_write(struct thread *thread, guest_addr to, const void *from, size_t size,
+		    bool cannot_fault)
 {
 	for (size_t i = 0; i < HINTS_PER_CALL; i++) {
 		if (overlaps(&thread->inputs[i], to, size))
 			thread->inputs[i].size = 0;
 	}
-	if (reserve_write(thread, to, size)) {
+	if (cannot_fault && reserve_write(thread, to, size)) {
 		memcpy(thread->box->data + thread->data_used - size, from, size);
 		return size;
 	}

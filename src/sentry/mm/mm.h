@@ -32,7 +32,7 @@ enum vma_flag {
 	VMA_DONT_FORK = 1 << 4,
 	VMA_WIPE_ON_FORK = 1 << 5,
 	VMA_GROWS_DOWN = 1 << 6,
-	VMA_SEALED = 1 << 7, /* the vDSO: it cannot be changed */
+	VMA_SEALED = 1 << 7, /* the vDSO and the patch areas: the guest cannot change them */
 };
 
 /* One mapping. */
@@ -59,9 +59,16 @@ struct mm {
 	struct mutex lock; /* held while mappings change, which blocks */
 	struct tree vmas;
 	uint64_t mapped_bytes, locked_bytes;
-	bool lock_future; /* mlockall(MCL_FUTURE) */
+	uint64_t data_bytes; /* private and writable, stacks aside */
+	bool lock_future;    /* mlockall(MCL_FUTURE) */
 	guest_addr mmap_base;
 	guest_addr brk_start, brk;
+	guest_addr patch_areas[PATCH_AREAS]; /* where they go when they are needed */
+	/* What to take back if the change that was left for the way to the guest fails. */
+	struct {
+		struct address_range mapped;
+		guest_addr brk;
+	} unconfirmed;
 
 	/* What /proc shows of the program. */
 	struct file *executable;
@@ -98,6 +105,7 @@ struct map_request {
 	uint64_t offset;
 	struct shared_memory *memory; /* optional; the mapping takes its own reference */
 	const char *label;
+	bool ends_call; /* the call does nothing more, so the host may act on the way back */
 };
 
 /* Returns the address, or a negative errno. */

@@ -1,0 +1,140 @@
+/* Starting a sandbox's kernel, the worker's loop, and the end. */
+#include <string.h>
+
+#include "base/heap.h"
+#include "base/loop.h"
+#include "sentry/exec/exec.h"
+#include "sentry/lifecycle.h"
+#include "sentry/mm/mm.h"
+#include "vfs/fs_context.h"
+
+#define DEFAULT_PID_MAX (4 * 1024 * 1024)
+
+struct first_program {
+	const struct program_spec *spec;
+	struct task *task;
+	struct error *error;
+	int result;
+};
+
+int kernel_create(const struct kernel_options *options, struct kernel **created)
+{
+	AUTO(heap) struct kernel *kernel = NEW(struct kernel);
+	struct task *init;
+
+	if (!kernel)
+		return -ENOMEM;
+	kernel->options = *options;
+	kernel->boot_time = clock_now();
+	kernel->pid_max = DEFAULT_PID_MAX;
+	list_init(&kernel->processes);
+	identity_init_kernel(kernel);
+	signals_init_kernel(kernel);
+
+	TRY(task_create(kernel, NULL, 0, &init));
+	strcpy(init->name, "init");
+	task_publish(init, NULL);
+	kernel->init = init->process;
+	*created = TAKE(kernel);
+	return 0;
+}
+
+void kernel_destroy(struct kernel *kernel)
+{
+	task_discard(kernel->init->leader);
+	ipc_destroy_kernel(kernel);
+	fibers_trim();
+	heap_free(kernel);
+}
+
+static void first_program_main(void *argument)
+{
+	struct first_program *first = argument;
+	const struct program_spec *spec = first->spec;
+	struct task *task = first->task;
+
+	int result = spec->prepare ? spec->prepare(task, spec->context) : 0;
+	if (result < 0)
+		error_set(first->error, result, "cannot prepare the first process: %s",
+			  errno_text(result));
+	else
+		result = exec_first_program(task, spec, first->error);
+	if (result < 0) {
+		first->result = result;
+		task_request_exit(task, 0);
+	}
+	task_run(task);
+}
+
+static int start_first_program(struct kernel *kernel, struct first_program *first)
+{
+	TRY(task_create(kernel, kernel->init->leader, 0, &first->task));
+
+	struct task *task = first->task;
+	task->fiber = fiber_create(first_program_main, first);
+	if (!task->fiber) {
+		task_discard(task);
+		return -ENOMEM;
+	}
+	creds_put(task->caller.creds);
+	task->caller.creds = creds_get(first->spec->creds);
+	task->caller.fs = fs_context_get(first->spec->fs);
+	task->files = fd_table_get(first->spec->files);
+	task_publish(task, kernel->init);
+	kernel->main_process = task->process;
+	return 0;
+}
+
+static void work_until(struct kernel *kernel, bool (*done)(const struct kernel *kernel))
+{
+	struct timer_queue *timers = loop_timers();
+
+	for (;;) {
+		if (timer_queue_next(timers) != NO_DEADLINE)
+			timer_queue_run(timers, clock_now());
+
+		bool more = fibers_run();
+		if (done(kernel))
+			return;
+		platform_wait(kernel->options.platform, more ? 0 : timer_queue_next(timers));
+	}
+}
+
+static bool main_has_ended(const struct kernel *kernel)
+{
+	return !kernel->main_process;
+}
+
+static bool only_init_is_left(const struct kernel *kernel)
+{
+	return kernel->task_count == 1;
+}
+
+static void kill_everything(struct kernel *kernel)
+{
+	LIST_EACH(process, &kernel->processes, struct process, kernel_link) {
+		if (process != kernel->init)
+			process_kill(process, SIGKILL);
+	}
+	/* Nobody is left to care for their memory, so no stub gets the chance to be slow. */
+	TREE_EACH(pid, &kernel->pids, struct pid, node) {
+		if (pid->task && pid->task->mm) {
+			space_on_death(pid->task->mm->space, NULL, NULL);
+			space_kill(pid->task->mm->space);
+		}
+	}
+}
+
+int kernel_run(struct kernel *kernel, const struct program_spec *program, struct error *error)
+{
+	struct first_program first = {.spec = program, .error = error};
+	int result = start_first_program(kernel, &first);
+
+	if (result < 0)
+		return error_set(error, result, "cannot create the first process: %s",
+				 errno_text(result));
+	work_until(kernel, main_has_ended);
+	kill_everything(kernel);
+	work_until(kernel, only_init_is_left);
+	return first.result < 0 ? first.result : kernel->main_status;
+}

@@ -1,0 +1,42 @@
+/* How tasks begin and end: what clone.c, exec/, exit.c, wait.c and kernel.c share. */
+#pragma once
+
+#include "sentry/task.h"
+
+/* A parent that waits for its vfork child to exec or exit. It lives on the parent's fiber. */
+struct vfork_wait {
+	struct task *parent;
+	struct task *child; /* NULL once the wait is over */
+	bool thread_lent;
+};
+
+/* task.c */
+
+/*
+ * A task that nobody can find yet, with an id and what it inherits of `creator`'s identity, signals
+ * and limits. It has no memory, files or place in the tree. `creator` is NULL for init.
+ */
+int task_create(struct kernel *kernel, struct task *creator, uint64_t clone_flags,
+		struct task **created);
+/* Frees a task that was never published, and all that it has been given. */
+void task_discard(struct task *task);
+/* Makes it visible: in its process, or as a new process under `parent`. */
+void task_publish(struct task *task, struct process *parent);
+/* Frees a task that has exited. The leader goes only with its process, or when exec replaces it. */
+void task_release(struct task *task);
+/* Frees a zombie. */
+void process_release(struct process *process);
+
+/* run.c */
+
+/* Runs the task's guest code until it must exit, then exits. */
+MAY_BLOCK void task_run(struct task *task);
+
+/* exit.c */
+
+/* Gives up the address space and its thread, by exit or exec. */
+MAY_BLOCK void task_leave_mm(struct task *task);
+/* The task may have been freed when this returns. */
+MAY_BLOCK void task_exit(struct task *task);
+/* Tells the parent of a zombie, and reaps it if the parent does not want to wait. */
+void process_notify_parent(struct process *process);

@@ -1,0 +1,27 @@
+/* Making address spaces, and what the task loop owes them. */
+#pragma once
+
+#include "sentry/mm/mm.h"
+
+/* Each gives a new address space, and its first thread. */
+MAY_BLOCK int mm_create(struct kernel *kernel, struct mm **created, struct thread **thread);
+MAY_BLOCK int mm_fork(struct task *parent, struct mm **created, struct thread **thread);
+
+/* Guest mappings end below this. */
+guest_addr mm_limit(const struct mm *mm);
+
+/*
+ * For the loader, on an address space that nobody else knows yet: as mm_map() without resource
+ * limits, except that the host acts only at the next thread_commit().
+ */
+MAY_BLOCK long mm_map_unshared(struct mm *mm, struct thread *thread,
+			       const struct map_request *request);
+
+/* Carries out a change that was left for the way to the guest. A failure changes the result. */
+MAY_BLOCK void mm_settle(struct task *task);
+MAY_BLOCK void mm_take_back(struct task *task, int error);
+
+/* True if the fault was a stack's need to grow, and it has grown. */
+MAY_BLOCK bool mm_grow_stack(struct task *task, const struct fault *fault);
+/* Has the platform patch the site of the call that the task has just made, if it can. */
+MAY_BLOCK void mm_patch_call(struct task *task, long number);

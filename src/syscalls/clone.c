@@ -1,0 +1,128 @@
+/* Calls that make threads and processes. */
+#include "sentry/clone.h"
+
+#include <linux/sched.h>
+#include <string.h>
+
+#include "sentry/copy.h"
+#include "sentry/mm/mm.h"
+#include "syscalls/table.h"
+
+#define OTHER_NAMESPACES                                                                           \
+	(CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |            \
+	 CLONE_NEWNET | CLONE_NEWTIME)
+#define ONLY_MOUNT_NAMESPACES "of the namespaces, only CLONE_NEWNS"
+#define LEGACY_CLONE_FLAGS 0xffffffffULL
+
+/* EPERM is what a program gets in a default container, so it knows how to do without. */
+static int check_namespaces(struct task *task, uint64_t flags)
+{
+	if (flags & OTHER_NAMESPACES)
+		return (int)unsupported(task, -EPERM);
+	return (flags & CLONE_NEWNS) && !task_capable(task, CAP_SYS_ADMIN) ? -EPERM : 0;
+}
+
+static long sys_clone(struct task *task, uint32_t flags, guest_addr stack, guest_addr parent_tid,
+		      guest_addr child_tid, guest_addr tls)
+{
+	struct clone_request request = {
+		.flags = flags & ~CSIGNAL,
+		.exit_signal = (int)(flags & CSIGNAL),
+		.stack = stack,
+		.tls = tls,
+		.parent_tid = parent_tid,
+		.child_tid = child_tid,
+		.pidfd = parent_tid,
+	};
+
+	if ((flags & CLONE_PIDFD) && (flags & CLONE_PARENT_SETTID))
+		return -EINVAL;
+	if (!signal_valid(request.exit_signal))
+		request.exit_signal = 0;
+	TRY(check_namespaces(task, request.flags));
+	return task_clone(task, &request);
+}
+SYSCALL(clone, PARTIAL(ONLY_MOUNT_NAMESPACES), ARG_CLONE_FLAGS, ARG_POINTER, ARG_POINTER,
+	ARG_POINTER, ARG_POINTER);
+
+/* A newer caller may pass a longer struct, if it leaves what we do not know zero. */
+static int read_clone_arguments(struct task *task, guest_addr address, uint64_t size,
+				struct clone_args *arguments)
+{
+	uint8_t bytes[PAGE_BYTES];
+
+	if (size > sizeof(bytes))
+		return -E2BIG;
+	if (size < CLONE_ARGS_SIZE_VER0)
+		return -EINVAL;
+	TRY(copy_from_guest(task, bytes, address, size));
+	for (size_t i = sizeof(*arguments); i < size; i++) {
+		if (bytes[i])
+			return -E2BIG;
+	}
+	memcpy(arguments, bytes, MIN(size, sizeof(*arguments)));
+	return 0;
+}
+
+static long sys_clone3(struct task *task, guest_addr address, uint64_t size)
+{
+	struct clone_args arguments = {0};
+
+	TRY(read_clone_arguments(task, address, size, &arguments));
+	uint64_t flags = arguments.flags;
+	if ((flags & ~(LEGACY_CLONE_FLAGS | CLONE_CLEAR_SIGHAND | CLONE_INTO_CGROUP)) ||
+	    (flags & (CLONE_DETACHED | (CSIGNAL & ~CLONE_NEWTIME))) ||
+	    arguments.exit_signal > LAST_SIGNAL || !arguments.stack != !arguments.stack_size ||
+	    !arguments.set_tid != !arguments.set_tid_size ||
+	    ((flags & (CLONE_THREAD | CLONE_PARENT)) && arguments.exit_signal) ||
+	    ((flags & CLONE_NEWNS) && (flags & CLONE_FS)))
+		return -EINVAL;
+	if (arguments.set_tid)
+		return unsupported(task, -EPERM);
+	if (flags & CLONE_INTO_CGROUP)
+		return unsupported(task, -EBADF);
+	TRY(check_namespaces(task, flags));
+	return task_clone(task, &(struct clone_request){
+					.flags = flags,
+					.exit_signal = (int)arguments.exit_signal,
+					.stack = arguments.stack + arguments.stack_size,
+					.tls = arguments.tls,
+					.parent_tid = arguments.parent_tid,
+					.child_tid = arguments.child_tid,
+					.pidfd = arguments.pidfd,
+				});
+}
+SYSCALL(clone3, PARTIAL(ONLY_MOUNT_NAMESPACES "; no set_tid or CLONE_INTO_CGROUP"), ARG_BYTES,
+	ARG_SIZE);
+
+static long sys_fork(struct task *task)
+{
+	return task_clone(task, &(struct clone_request){.exit_signal = SIGCHLD});
+}
+SYSCALL(fork, FULL);
+
+static long sys_vfork(struct task *task)
+{
+	return task_clone(task, &(struct clone_request){CLONE_VM | CLONE_VFORK, SIGCHLD});
+}
+SYSCALL(vfork, FULL);
+
+static long sys_unshare(struct task *task, uint64_t flags)
+{
+	const uint64_t only_if_alone = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
+
+	if (flags & ~(only_if_alone | CLONE_FILES | CLONE_FS | CLONE_SYSVSEM | CLONE_NEWNS |
+		      OTHER_NAMESPACES))
+		return -EINVAL;
+	if (((flags & only_if_alone) && task->process->live_tasks > 1) ||
+	    ((flags & (CLONE_SIGHAND | CLONE_VM)) &&
+	     task->process->signals.actions->ref.count > 1) ||
+	    ((flags & CLONE_VM) && task->mm->ref.count > 1))
+		return -EINVAL;
+	TRY(check_namespaces(task, flags));
+	TRY(task_unshare(task, flags));
+	if (flags & CLONE_SYSVSEM)
+		ipc_exit_task(task);
+	return 0;
+}
+SYSCALL(unshare, PARTIAL(ONLY_MOUNT_NAMESPACES), ARG_CLONE_FLAGS);

@@ -1,0 +1,33 @@
+/* The x86-64 segment bases. */
+#include <asm/prctl.h>
+
+#include "sentry/copy.h"
+#include "sentry/task.h"
+#include "syscalls/table.h"
+
+static long sys_arch_prctl(struct task *task, int operation, guest_addr address)
+{
+	const uint64_t gs_base = 0;
+
+	switch (operation) {
+	case ARCH_SET_FS:
+		if (address >> USER_ADDRESS_BITS)
+			return -EPERM;
+		registers_set_tls(&task->regs, address);
+		return 0;
+	case ARCH_GET_FS:
+		return COPY_OUT(task, address, &task->regs.fs_base);
+	case ARCH_GET_GS:
+		return COPY_OUT(task, address, &gs_base);
+	case ARCH_GET_CPUID:
+		return 1;
+	case ARCH_SET_CPUID:
+		return unsupported(task, -ENODEV);
+	case ARCH_SET_GS:
+		return unsupported(task, -EINVAL);
+	default:
+		return -EINVAL;
+	}
+}
+SYSCALL(arch_prctl, PARTIAL("the GS base is the stub's; no CPUID faulting, AMX or shadow stacks"),
+	ARG_HEX, ARG_POINTER);
