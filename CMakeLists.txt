@@ -24,7 +24,7 @@ add_layer(sentry USES vfs platform LIBRARIES elf z)
 add_layer(sockets USES sentry netstack)
 add_layer(procfs USES sockets)
 add_layer(syscalls USES procfs)
-add_layer(runtime USES syscalls LIBRARIES unwind lzma)
+add_layer(runtime USES syscalls)
 
 include(cmake/stub.cmake)
 include(cmake/program.cmake)

@@ -26,6 +26,7 @@ struct fiber {
 	void (*entry)(void *argument); /* NULL once it has returned */
 	void *argument;
 	bool interrupted;
+	bool asleep;
 };
 
 static struct {
@@ -139,8 +140,20 @@ struct fiber *fiber_current(void)
 	return worker.current;
 }
 
+void fiber_sleep(void)
+{
+	worker.current->asleep = !list_linked(&worker.current->link);
+	fiber_park();
+}
+
+bool fiber_asleep(const struct fiber *fiber)
+{
+	return fiber->asleep;
+}
+
 void fiber_wake(struct fiber *fiber)
 {
+	fiber->asleep = false;
 	if (!list_linked(&fiber->link))
 		list_append(&worker.ready, &fiber->link);
 }

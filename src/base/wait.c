@@ -43,7 +43,8 @@ static void sleeper_timed_out(struct timer *timer)
 	fiber_wake(CONTAINER_OF(timer, struct sleeper, timer)->fiber);
 }
 
-static void sleep_once(struct wait_queue *queue, unsigned interest, nanos deadline)
+static void sleep_once(struct wait_queue *queue, unsigned interest, nanos deadline,
+		       void (*park)(void))
 {
 	struct sleeper sleeper = {
 		.waiter = {.interest = interest, .notify = wake_sleeper},
@@ -55,7 +56,7 @@ static void sleep_once(struct wait_queue *queue, unsigned interest, nanos deadli
 		wait_queue_add(queue, &sleeper.waiter);
 	if (deadline != NO_DEADLINE)
 		timer_start(loop_timers(), &sleeper.timer, deadline);
-	fiber_park();
+	park();
 	timer_cancel(&sleeper.timer);
 	waiter_remove(&sleeper.waiter);
 }
@@ -70,7 +71,7 @@ int wait_on(struct wait_queue *queue, unsigned interest, nanos deadline)
 		return -ETIMEDOUT;
 	if (fiber_interrupted(fiber_current()))
 		return -ERESTARTSYS;
-	sleep_once(queue, interest, deadline);
+	sleep_once(queue, interest, deadline, fiber_sleep);
 	return 0;
 }
 
@@ -81,7 +82,7 @@ int wait_until(nanos deadline)
 
 void wait_on_uninterruptible(struct wait_queue *queue)
 {
-	sleep_once(queue, ANY_EVENT, NO_DEADLINE);
+	sleep_once(queue, ANY_EVENT, NO_DEADLINE, fiber_park);
 }
 
 struct contender {

@@ -131,6 +131,8 @@ static void child_main(void *argument)
 	thread_await_start(task->thread);
 	if (task->set_child_tid)
 		COPY_OUT(task, task->set_child_tid, &id);
+	/* It may have been born into a group stop, or under a tracer. */
+	task_interrupt(task);
 	task_run(task);
 }
 

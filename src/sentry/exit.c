@@ -5,6 +5,7 @@
 #include "sentry/cpu_time.h"
 #include "sentry/lifecycle.h"
 #include "sentry/mm/life.h"
+#include "sentry/signal/child.h"
 #include "vfs/fs_context.h"
 
 void task_request_exit(struct task *task, int wait_status)
@@ -76,13 +77,38 @@ void task_leave_mm(struct task *task)
 	mm_put(TAKE(task->mm));
 }
 
-void process_notify_parent(struct process *process)
+bool process_reapable(const struct process *process)
 {
-	struct process *parent = process->parent;
+	return process->zombie && process->tasks.next == process->tasks.prev;
+}
 
-	wait_queue_wake(&parent->child_events, ANY_EVENT);
+static void notify_tracer(struct task *task, int wait_status)
+{
+	wait_queue_wake(&task->ptrace.tracer->process->child_events, ANY_EVENT);
+	signal_tracee_exited(task, wait_status);
+}
+
+/* Reaps the zombie if its parent does not want to wait for it. A tracer hears first. */
+static void process_notify_parent(struct process *process)
+{
+	if (!process_reapable(process))
+		return;
+	if (process->leader->ptrace.tracer) {
+		notify_tracer(process->leader, process->exit_status);
+		return;
+	}
+	wait_queue_wake(&process->parent->child_events, ANY_EVENT);
 	if (signal_child_exited(process))
 		process_release(process);
+}
+
+void task_zombie_untraced(struct task *task)
+{
+	struct process *process = task->process;
+
+	if (task != process->leader)
+		task_release(task);
+	process_notify_parent(process);
 }
 
 static struct process *find_reaper(const struct process *process)
@@ -149,7 +175,9 @@ void task_exit(struct task *task)
 	task->exited = true;
 	task->fiber = NULL;
 	process->live_tasks--;
-	if (task != process->leader)
+	if (task != process->leader && task->ptrace.tracer)
+		notify_tracer(task, status);
+	else if (task != process->leader)
 		task_release(task);
 	if (process->execing)
 		fiber_wake(process->execing->fiber);

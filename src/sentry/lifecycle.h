@@ -38,5 +38,5 @@ MAY_BLOCK void task_run(struct task *task);
 MAY_BLOCK void task_leave_mm(struct task *task);
 /* The task may have been freed when this returns. */
 MAY_BLOCK void task_exit(struct task *task);
-/* Tells the parent of a zombie, and reaps it if the parent does not want to wait. */
-void process_notify_parent(struct process *process);
+/* Whether it is a zombie, and no other thread of it still waits for a tracer to collect it. */
+bool process_reapable(const struct process *process);

@@ -47,6 +47,7 @@ static void run_guest_once(struct task *task)
 	task->in_guest = true;
 	thread_run(task->thread, &task->regs, &stop);
 	task->in_guest = false;
+	task->guest_stops++;
 	if (task_must_exit(task))
 		return;
 

@@ -63,6 +63,7 @@ struct task {
 	guest_addr set_child_tid;
 	struct vfork_wait *vfork_parent;
 	uint64_t voluntary_switches;
+	uint64_t guest_stops; /* how often thread_run() has returned */
 	nanos earlier_cpu_time; /* used before its last exec */
 
 	struct task_identity identity;
@@ -151,6 +152,9 @@ void process_kill(struct process *process, int wait_status);
 
 /* Makes this task exit when its call returns. */
 void task_request_exit(struct task *task, int wait_status);
+
+/* A task that has exited has lost its tracer: frees it, or tells its process's parent. */
+void task_zombie_untraced(struct task *task);
 
 struct cpu_time process_cpu_time(struct process *process);
 /* Exact for `caller` itself; for another task, its share of the process's time. */

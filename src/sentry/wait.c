@@ -2,6 +2,7 @@
 
 #include "sentry/cpu_time.h"
 #include "sentry/lifecycle.h"
+#include "sentry/ptrace/attach.h"
 
 #define CONTINUED_STATUS 0xffff
 
@@ -21,13 +22,17 @@ int wait_report_status(const struct wait_report *report)
 	}
 }
 
+static bool has_id(const struct wait_request *request, pid_t id, const struct process *process)
+{
+	return request->type == P_ALL ||
+	       request->id == (request->type == P_PID ? id : process_group_id(process));
+}
+
 static bool is_wanted(const struct wait_request *request, const struct process *child)
 {
 	bool is_clone = child->exit_signal != SIGCHLD;
 
-	if (request->type == P_PID && process_id(child) != request->id)
-		return false;
-	if (request->type == P_PGID && process_group_id(child) != request->id)
+	if (!has_id(request, process_id(child), child))
 		return false;
 	/* One that can only exit is no reason to wait for anything else. */
 	if (child->zombie && !(request->options & WEXITED))
@@ -46,33 +51,37 @@ static struct wait_report report_on(struct process *child, int code, int status)
 	};
 }
 
-static struct wait_report report_exit(struct process *child)
+static struct wait_report report_exit(struct process *child, int status)
 {
-	int status = child->exit_status;
-
 	if (WIFEXITED(status))
 		return report_on(child, CLD_EXITED, WEXITSTATUS(status));
 	return report_on(child, WCOREDUMP(status) ? CLD_DUMPED : CLD_KILLED, WTERMSIG(status));
+}
+
+static void reap(struct process *child)
+{
+	struct cpu_time *total = &child->parent->children_cpu_time;
+
+	*total = cpu_time_sum(*total,
+			      cpu_time_sum(child->cpu_time_offset, child->children_cpu_time));
+	process_release(child);
 }
 
 /* True if there was something to report. It may free the child. */
 static bool collect(struct process *child, int options, struct wait_report *report)
 {
 	struct process_signals *signals = &child->signals;
+	const struct task *tracer = child->leader->ptrace.tracer;
 	bool consume = !(options & WNOWAIT);
 
-	if (child->zombie) {
-		struct process *parent = child->parent;
-
-		*report = report_exit(child);
-		if (consume) {
-			parent->children_cpu_time =
-				cpu_time_sum(parent->children_cpu_time, report->cpu_time);
-			process_release(child);
-		}
+	if (process_reapable(child) && !tracer) {
+		*report = report_exit(child, child->exit_status);
+		if (consume)
+			reap(child);
 	} else if (child->exiting) {
 		return false;
-	} else if ((options & WSTOPPED) && signals->unreported_stop) {
+	} else if ((options & WSTOPPED) && signals->unreported_stop &&
+		   (!tracer || tracer->process != child->parent)) {
 		*report = report_on(child, CLD_STOPPED, signals->unreported_stop);
 		if (consume)
 			signals->unreported_stop = 0;
@@ -86,8 +95,56 @@ static bool collect(struct process *child, int options, struct wait_report *repo
 	return true;
 }
 
-/* Returns 1 with a report, 0 if one may yet come, or -ECHILD. */
-static int look(struct task *task, const struct wait_request *request, struct wait_report *report)
+/* The same for a tracee, which is known by its thread's id. */
+static bool collect_tracee(struct task *tracee, int options, struct wait_report *report)
+{
+	struct process *process = tracee->process;
+	bool leads = tracee == process->leader;
+	bool ended = leads ? process_reapable(process) : tracee->exited;
+
+	if (ended && (options & WEXITED))
+		*report = report_exit(process, process->exiting ? process->exit_status
+								: tracee->exit_status);
+	else if (!tracee->exited && tracee->ptrace.unreported_stop)
+		*report = report_on(process, CLD_TRAPPED, tracee->ptrace.unreported_stop);
+	else
+		return false;
+	report->pid = task_id(tracee);
+
+	if (options & WNOWAIT)
+		return true;
+	if (!ended)
+		tracee->ptrace.unreported_stop = 0;
+	else if (leads && tracee->ptrace.tracer->process == process->parent)
+		reap(process);
+	else
+		ptrace_detach(tracee, 0);
+	return true;
+}
+
+/* These return 1 with a report, 0 if one may yet come, or -ECHILD. */
+
+static int look_at_tracees(struct process *process, const struct wait_request *request,
+			   struct wait_report *report)
+{
+	int result = -ECHILD;
+
+	LIST_EACH(tracer, &process->tasks, struct task, process_link) {
+		if (!list_linked(&tracer->ptrace.tracees))
+			continue;
+		LIST_EACH(tracee, &tracer->ptrace.tracees, struct task, ptrace.tracer_link) {
+			if (!has_id(request, task_id(tracee), tracee->process))
+				continue;
+			if (collect_tracee(tracee, request->options, report))
+				return 1;
+			result = 0;
+		}
+	}
+	return result;
+}
+
+static int look_at_children(struct task *task, const struct wait_request *request,
+			    struct wait_report *report)
 {
 	int result = -ECHILD;
 
@@ -106,6 +163,14 @@ static int look(struct task *task, const struct wait_request *request, struct wa
 		result = 0;
 	}
 	return result;
+}
+
+static int look(struct task *task, const struct wait_request *request, struct wait_report *report)
+{
+	int children = look_at_children(task, request, report);
+	int tracees = children == 1 ? 1 : look_at_tracees(task->process, request, report);
+
+	return MAX(children, tracees);
 }
 
 int wait_for_child(struct task *task, const struct wait_request *request,

@@ -5,9 +5,9 @@
 
 /* Visits the mappings that overlap a range. The body may remove `vma`, and no other. */
 #define VMA_EACH(vma, mm, range_start, range_end)                                                  \
-	for (struct vma *vma = mm_find_from(mm, range_start), *vma##_next;                         \
-	     vma && vma->start < (range_end) && (vma##_next = vma_next(vma), true);                \
-	     vma = vma##_next)
+	for (struct vma *vma = mm_find_from(mm, range_start), *vma##_after;                        \
+	     vma && vma->start < (range_end) && (vma##_after = vma_next(vma), true);               \
+	     vma = vma##_after)
 
 void table_init(struct mm *mm);
 
