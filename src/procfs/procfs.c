@@ -97,3 +97,12 @@ int procfs_register_types(struct kernel *kernel)
 	TRY(register_type(kernel, &proc_kind));
 	return register_type(kernel, &sys_kind);
 }
+
+struct pid *procfs_directory_pid(const struct file *file)
+{
+	if (file->ops != &proc_directory_ops)
+		return NULL;
+
+	const struct proc_node *node = proc_node_of(file->inode);
+	return node->entry == proc_processes.member ? node->pid : NULL;
+}

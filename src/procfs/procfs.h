@@ -1,8 +1,10 @@
 /* /proc and /sys. Both show the sandbox alone. */
 #pragma once
 
+struct file;
 struct filesystem;
 struct kernel;
+struct pid;
 
 /* These give a new reference, which must be released before the kernel is destroyed. */
 int procfs_create(struct kernel *kernel, struct filesystem **created);
@@ -10,3 +12,6 @@ int sysfs_create(struct kernel *kernel, struct filesystem **created);
 
 /* Lets a guest mount "proc" and "sysfs". */
 int procfs_register_types(struct kernel *kernel);
+
+/* The id of an open /proc/PID directory, which serves as a pidfd; else NULL. No new reference. */
+struct pid *procfs_directory_pid(const struct file *file);

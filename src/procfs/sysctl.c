@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "procfs/tables.h"
 #include "sentry/mm/mm.h"
+#include "vfs/inotify.h"
 #include "vfs/vfs.h"
 
 /* Linux's bounds. */
@@ -137,10 +138,21 @@ static const struct proc_entry kernel_entries[] = {
 	{.children = proc_sys_kernel_ipc_entries},
 };
 
+static const struct proc_entry inotify_entries[] = {
+	FIXED("max_queued_events", INOTIFY_MAX_QUEUED_EVENTS),
+	FIXED("max_user_instances", INOTIFY_MAX_INSTANCES),
+	FIXED("max_user_watches", INOTIFY_MAX_WATCHES),
+	{0},
+};
+
 static const struct proc_entry fs_entries[] = {
-	FIXED("file-max", LONG_MAX),	       {"file-nr", PROC_FILE, show_file_count},
-	FIXED("nr_open", OPEN_FILES_CEILING),  FIXED("overflowgid", OVERFLOW_ID),
-	FIXED("overflowuid", OVERFLOW_ID),     FIXED("suid_dumpable", 0),
+	FIXED("file-max", LONG_MAX),
+	{"file-nr", PROC_FILE, show_file_count},
+	{"inotify", PROC_DIRECTORY, .children = inotify_entries},
+	FIXED("nr_open", OPEN_FILES_CEILING),
+	FIXED("overflowgid", OVERFLOW_ID),
+	FIXED("overflowuid", OVERFLOW_ID),
+	FIXED("suid_dumpable", 0),
 	{.children = proc_sys_fs_ipc_entries},
 };
 

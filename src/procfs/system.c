@@ -4,6 +4,7 @@
 #include "procfs/node.h"
 #include "procfs/tables.h"
 #include "procfs/task_files.h"
+#include "vfs/locks.h"
 #include "vfs/tmpfs/tmpfs.h"
 #include "vfs/vfs.h"
 
@@ -169,6 +170,12 @@ static int show_filesystems(const struct proc_view *view, struct text *text)
 	return 0;
 }
 
+static int show_locks(const struct proc_view *view, struct text *text)
+{
+	locks_describe(view->kernel->options.vfs, text);
+	return 0;
+}
+
 /* ps finds the name of a terminal by this. */
 static const struct proc_entry tty_entries[] = {
 	{"drivers", PROC_FILE,
@@ -188,6 +195,7 @@ static const struct proc_entry root_entries[] = {
 	{"diskstats", PROC_FILE, .text = ""},
 	{"filesystems", PROC_FILE, show_filesystems},
 	{"loadavg", PROC_FILE, show_loadavg},
+	{"locks", PROC_FILE, show_locks},
 	{"meminfo", PROC_FILE, show_meminfo},
 	{"mounts", PROC_LINK, .text = "self/mounts"},
 	{"net", PROC_LINK, .text = "self/net"},

@@ -24,7 +24,7 @@ char proc_task_state(const struct task *task)
 		return 't';
 	if (task->signals.stopped)
 		return 'T';
-	return task->in_guest || task->fiber == fiber_current() ? 'R' : 'S';
+	return !task->fiber || fiber_asleep(task->fiber) ? 'S' : 'R';
 }
 
 static const char *state_name(char state)

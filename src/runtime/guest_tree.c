@@ -96,6 +96,14 @@ static int mount_entry(struct builder *builder, const struct view_entry *entry)
 	return setup_caller_init(&builder->root, builder->tree->fs, 0, 0);
 }
 
+/* What a host tree already has there stays. */
+static int add_symlink(struct caller *root, const struct view_entry *entry)
+{
+	int result = setup_symlink(root, entry->source, entry->target);
+
+	return result == -EEXIST ? 0 : result;
+}
+
 static int add_entry(struct builder *builder, const struct view_entry *entry)
 {
 	struct caller *root = &builder->root;
@@ -106,7 +114,7 @@ static int add_entry(struct builder *builder, const struct view_entry *entry)
 	case VIEW_DIRECTORY:
 		return setup_directory(root, entry->target, entry->mode);
 	case VIEW_SYMLINK:
-		return setup_symlink(root, entry->source, entry->target);
+		return add_symlink(root, entry);
 	case VIEW_TEXT:
 		return setup_file(root, entry->target, 0644, entry->source, strlen(entry->source));
 	default:
