@@ -1,0 +1,69 @@
+/* Interfaces: the loopback, and Ethernet links that the stack's owner provides. */
+#pragma once
+
+#include "netstack/address.h"
+#include "netstack/packet.h"
+
+#define INTERFACE_NAME_BYTES 16
+#define INTERFACE_MAX_ADDRESSES 16
+/* The most frames that a link is handed at once. */
+#define LINK_BATCH 32
+
+struct packet_queue {
+	struct list packets;
+	size_t count;
+};
+
+struct traffic {
+	uint64_t packets, bytes, errors, drops;
+};
+
+/* The owner fills in the first part, calls interface_attach(), and keeps it until the end. */
+struct interface {
+	char name[INTERFACE_NAME_BYTES];
+	struct mac_address mac;
+	uint32_t mtu;
+	struct ip_prefix addresses[INTERFACE_MAX_ADDRESSES];
+	size_t address_count;
+	/* The link finishes checksums and cuts large TCP segments, as `struct packet` asks. */
+	bool offloads;
+	/* Sends frames, and returns how many. It keeps none and does not call the stack. */
+	size_t (*transmit)(struct interface *interface, struct packet *const *frames, size_t count);
+
+	struct netstack *stack;
+	struct list link;
+	int index;
+	struct traffic received, sent;
+	struct packet *batch[LINK_BATCH];
+	size_t batch_count;
+};
+
+void interface_attach(struct netstack *stack, struct interface *interface);
+/*
+ * Takes in one Ethernet frame; the bytes are not kept. Put a NETSTACK_CALL around a batch.
+ * `checksum_trusted`: the link has verified the transport's checksum, or none was computed.
+ */
+void interface_receive(struct interface *interface, const void *frame, size_t length,
+		       bool checksum_trusted);
+
+/* These return NULL if there is none. */
+struct interface *interface_by_index(struct netstack *stack, int index);
+struct interface *interface_by_name(struct netstack *stack, const char *name);
+struct interface *interface_by_address(struct netstack *stack, struct ip_address address);
+
+bool interface_is_loopback(const struct interface *interface);
+bool interface_has_address(const struct interface *interface, struct ip_address address);
+bool interface_has_broadcast(const struct interface *interface, struct ip_address address);
+
+/* For the stack itself. The sending functions consume their packet. */
+void ethernet_send(struct interface *interface, struct packet *packet, struct mac_address to,
+		   uint16_t type);
+struct mac_address ethernet_group_address(struct ip_address broadcast_or_multicast);
+void interface_flush(struct interface *interface);
+void loopback_send(struct netstack *stack, struct packet *packet);
+void loopback_deliver(struct netstack *stack);
+
+void packet_queue_init(struct packet_queue *queue);
+void packet_queue_push(struct packet_queue *queue, struct packet *packet);
+/* NULL when it is empty. */
+struct packet *packet_queue_pop(struct packet_queue *queue);

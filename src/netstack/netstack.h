@@ -1,0 +1,114 @@
+/*
+ * A TCP/IP stack that knows nothing of tasks, files or the host.
+ *
+ * Its owner gives it a clock, a timer queue, a secret and links. Nothing in it blocks: a call that
+ * cannot go on returns -EAGAIN, and the socket's owner is notified when that may have changed.
+ *
+ * Output never calls input. A packet for ourselves joins the loopback queue, and a connection that
+ * has something to say joins the list of pending ones; both are worked off when the outermost call
+ * into the stack ends (NETSTACK_CALL), and then the links are flushed. So no protocol function is
+ * re-entered, a batch of segments gets one ACK, and when a call returns the loopback is quiet:
+ * what was written has arrived.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "base/list.h"
+#include "base/timer.h"
+#include "netstack/counters.h"
+#include "netstack/interface.h"
+#include "netstack/siphash.h"
+
+struct netstack_environment {
+	nanos (*now)(void *context);
+	void *context;
+	struct timer_queue *timers;
+	/* The source of all that must be unguessable. The same secret gives the same run. */
+	struct siphash_key secret;
+};
+
+/* A buffer's least, first and greatest size. */
+struct buffer_sizes {
+	int least, first, greatest;
+};
+
+/* Settings with the meanings, units and defaults of Linux's /proc/sys/net. */
+struct net_settings {
+	int max_backlog;
+	int receive_buffer, send_buffer;
+	int hop_limit;
+	int local_ports[2];
+	int first_unprivileged_port;
+	int ping_groups[2];
+	int v6_only;
+	struct buffer_sizes tcp_receive_buffer, tcp_send_buffer;
+	int tcp_syn_retries, tcp_synack_retries, tcp_retries;
+	int tcp_keepalive_idle, tcp_keepalive_interval, tcp_keepalive_probes;
+	int tcp_fin_timeout;
+	int tcp_max_time_wait, tcp_max_orphans;
+	int tcp_sack, tcp_timestamps, tcp_window_scaling, tcp_syn_cookies;
+};
+
+/* Allows a burst, and then a steady rate. Zeroed is full. */
+struct rate_limit {
+	nanos spent_until;
+};
+
+struct netstack {
+	struct netstack_environment environment;
+	struct net_settings settings;
+	struct net_counters counters;
+	nanos now; /* as of the start of the outermost call */
+	unsigned call_depth;
+	uint64_t random_draws;
+	struct chunk_pool chunks;
+	struct timer trim_timer;
+
+	/* Optional: is shown every frame, both ways. Those of the loopback have no link header. */
+	void (*capture)(void *context, const struct interface *interface,
+			const struct reader *frame);
+	void *capture_context;
+
+	struct list interfaces;
+	struct interface loopback;
+	struct packet_queue looped;
+	struct list routes;
+	struct list path_mtus; /* the newest first */
+	size_t path_mtu_count;
+	struct hash_table neighbours;
+	struct list neighbours_by_use; /* the most recent last */
+	struct list reassemblies;      /* the oldest first */
+	size_t reassembly_count;
+	struct rate_limit icmp_errors;
+
+	struct list sockets;
+	struct hash_table ports;
+	struct list raw_sockets;
+	struct {
+		struct hash_table connections, listeners;
+		struct list pending;
+		struct list time_wait; /* the oldest first */
+		size_t time_wait_count, orphan_count;
+	} tcp;
+};
+
+/* Makes a stack that has the loopback interface alone. NULL without memory. */
+struct netstack *netstack_create(const struct netstack_environment *environment);
+/* Every socket has been closed by its owner. Connections that linger are reset. */
+void netstack_destroy(struct netstack *stack);
+
+struct netstack *netstack_enter(struct netstack *stack);
+void netstack_leave(struct netstack *stack);
+DEFINE_AUTO(netstack_call, struct netstack *, netstack_leave);
+
+/* Opens every function that enters the stack and may send. Calls nest. */
+#define NETSTACK_CALL(stack)                                                                       \
+	AUTO(netstack_call)                                                                        \
+	struct netstack *entered_stack __attribute__((unused)) = netstack_enter(stack)
+
+void netstack_start_timer(struct netstack *stack, struct timer *timer, nanos delay);
+uint64_t netstack_random(struct netstack *stack);
+/* A secret function of two endpoints. `salt` keeps its uses apart. */
+uint64_t netstack_secret_hash(const struct netstack *stack, const struct endpoint *local,
+			      const struct endpoint *remote, uint64_t salt);
+bool rate_limit_allows(struct rate_limit *limit, nanos now, nanos interval, unsigned burst);

@@ -1,0 +1,101 @@
+/* What the sockets of every protocol share: addresses, a port, options, and an owner to notify. */
+#pragma once
+
+#include <poll.h>
+
+#include "netstack/ip.h"
+
+#define EVENTS_READABLE (POLLIN | POLLRDNORM)
+#define EVENTS_WRITABLE (POLLOUT | POLLWRNORM)
+/* Notified, never polled: the peer has announced urgent data, which is what SIGURG reports. */
+#define EVENT_URGENT_ANNOUNCED POLLMSG
+
+/* Moves bytes between the stack and its user. Returns how many, or a negative errno for none. */
+struct copier {
+	ssize_t (*copy)(void *context, void *bytes, size_t length);
+	void *context;
+};
+
+/* The owner may set these at any time; for TCP it then calls tcp_options_changed(). */
+struct net_options {
+	uid_t user;    /* only sockets of one user share a port by `reuse_port` */
+	int interface; /* an index, or 0 for any */
+	int send_buffer, receive_buffer;
+	int receive_low_water;
+	bool send_buffer_locked, receive_buffer_locked;
+	bool v6_only, reuse_address, reuse_port, free_bind;
+	bool broadcast, keep_alive, urgent_inline, dont_fragment, report_errors;
+	uint8_t hop_limit; /* 0: the default */
+	uint8_t traffic_class;
+};
+
+struct net_socket {
+	struct netstack *stack;
+	struct list link; /* in stack->sockets */
+	uint8_t protocol;
+	bool is_v6; /* it may still talk IPv4, unless `v6_only` */
+	bool listening;
+	bool read_shut, write_shut;
+	int error; /* pending, and positive; or 0 */
+	struct net_options options;
+
+	struct endpoint local, remote;
+	struct port *port; /* NULL without a local port */
+	struct list port_link;
+	/* What bind() chose stays through a disconnection. */
+	bool address_pinned, port_pinned;
+	bool port_reserved; /* it counts in port->reserved */
+
+	/* Told poll(2) bits that may have become true. It must not call the stack, but to poll. */
+	void (*notify)(struct net_socket *socket, unsigned events);
+	void *owner;
+};
+
+/* The sockets that have one local port. */
+struct port {
+	struct hash_node node;
+	uint32_t key;
+	struct list sockets; /* by port_link, the newest first */
+	size_t reserved;     /* how many of them did not get it from tcp_connect() */
+};
+
+/* A port of 0 picks one. Whether a low port may be had is for the caller to say. */
+int net_socket_bind(struct net_socket *socket, struct endpoint local);
+/* Clears the pending error, and returns it as a negative errno, or 0. */
+int net_socket_take_error(struct net_socket *socket);
+
+/* The rest is for the protocols. */
+
+void net_socket_init(struct net_socket *socket, struct netstack *stack, uint8_t protocol,
+		     bool is_v6);
+void net_socket_finish(struct net_socket *socket);
+void net_socket_notify(struct net_socket *socket, unsigned events);
+/* The flow that the socket's options ask for. It is not routed yet. */
+struct flow net_socket_flow(const struct net_socket *socket, struct ip_address destination);
+/* Forgets the local address and port, unless they are pinned. */
+void net_socket_unbind(struct net_socket *socket);
+
+/* Picks, among the sockets that a packet could be for, the one that it is for. Zero it first. */
+struct socket_choice {
+	struct net_socket *socket;
+	int score;
+	uint64_t draw;
+};
+
+/* 0 if the socket does not want a packet between these; else higher for a closer match. */
+int net_socket_match(const struct net_socket *socket, const struct endpoint *local,
+		     const struct endpoint *remote, int interface_index);
+void socket_choice_consider(struct socket_choice *choice, struct net_socket *socket,
+			    const struct endpoint *local, const struct endpoint *remote,
+			    int interface_index);
+
+struct port *port_find(struct netstack *stack, uint8_t protocol, uint16_t number);
+/* Gives the socket that port, whoever else has it. Returns 0 or -ENOMEM. */
+int port_join(struct net_socket *socket, uint16_t number, bool reserved);
+/* Whether another socket stands in the way of this one's having that port. */
+bool port_conflicts(const struct net_socket *socket, uint16_t number);
+/* Tries the local ports from a random one on (RFC 6056 3.3.1). Returns 0 if none suits. */
+uint16_t port_search(struct net_socket *socket,
+		     bool (*suits)(struct net_socket *socket, uint16_t number));
+/* Gives the socket a free port, unless it has one. Returns 0 or a negative errno. */
+int port_ensure(struct net_socket *socket);
