@@ -46,6 +46,7 @@ void identity_clone(struct task *child, const struct task *parent, uint64_t clon
 	}
 	*identity = parent->identity;
 	identity->default_timer_slack = identity->timer_slack;
+	identity->barrier_stop = 0;
 	if (identity->seccomp_filter)
 		seccomp_filter_get(identity->seccomp_filter);
 	if (identity->reset_on_fork)

@@ -43,8 +43,9 @@ struct task_identity {
 	int io_priority;
 	uint64_t timer_slack, default_timer_slack; /* in nanoseconds */
 	int machine_check_policy;		   /* PR_MCE_KILL_ */
-	int seccomp_mode;			   /* SECCOMP_MODE_ */
-	struct seccomp_filter *seccomp_filter;	   /* the newest, with a reference, or NULL */
+	uint64_t barrier_stop; /* membarrier waits until `guest_stops` has reached this */
+	int seccomp_mode;      /* SECCOMP_MODE_ */
+	struct seccomp_filter *seccomp_filter; /* the newest, with a reference, or NULL */
 };
 
 static inline bool ids_all_equal(const struct id_set *ids, uint32_t id)

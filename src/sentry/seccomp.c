@@ -8,6 +8,7 @@
 #include "base/heap.h"
 #include "sentry/copy.h"
 #include "sentry/seccomp_program.h"
+#include "sentry/signal/send.h"
 #include "sentry/task.h"
 
 /* Of all the filters on one task, each counting a little more than its length. */
@@ -155,12 +156,10 @@ static uint32_t judge_call(const struct task *task)
 
 static void kill_thread(struct task *task, int signal)
 {
-	if (task->process->live_tasks == 1) {
+	if (task->process->live_tasks == 1)
 		process_kill(task->process, signal);
-		return;
-	}
-	task->exiting = true;
-	task->exit_status = signal;
+	else
+		task_request_exit(task, signal);
 }
 
 static void trap_call(struct task *task, int reason)
@@ -172,10 +171,7 @@ static void trap_call(struct task *task, int reason)
 	memcpy(&info.si_call_addr, &site, sizeof(site));
 	info.si_syscall = (int)task->syscall_number;
 	info.si_arch = AUDIT_ARCH_X86_64;
-	if (signal_blocked_or_ignored(task, SIGSYS))
-		process_kill(task->process, SIGSYS);
-	else
-		signal_send_to_task(task, &info);
+	signal_force(task, &info);
 }
 
 static bool apply_verdict(struct task *task, uint32_t verdict, long *result)

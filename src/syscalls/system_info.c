@@ -17,7 +17,7 @@
 
 static void put_name(char field[UTS_NAME_BYTES], const char *name)
 {
-	memcpy(field, name, strnlen(name, UTS_NAME_BYTES - 1));
+	memcpy(field, name, MIN(strlen(name), UTS_NAME_BYTES - 1));
 }
 
 static long sys_uname(struct task *task, guest_addr result)
