@@ -244,19 +244,25 @@ static int claim_port(struct net_socket *socket, uint16_t number)
 	return port_conflicts(socket, number) ? -EADDRINUSE : port_join(socket, number, true);
 }
 
-int net_socket_bind(struct net_socket *socket, struct endpoint local)
+int net_socket_bind_address(struct net_socket *socket, struct ip_address address)
 {
-	if (!may_bind_to(socket, local.address))
+	if (!may_bind_to(socket, address))
 		return -EADDRNOTAVAIL;
 	if (socket->port)
 		return -EINVAL;
-	socket->local.address = local.address;
+	socket->local = (struct endpoint){address, 0};
+	socket->address_pinned = !ip_is_any(address);
+	return 0;
+}
+
+int net_socket_bind(struct net_socket *socket, struct endpoint local)
+{
+	TRY(net_socket_bind_address(socket, local.address));
 	int result = claim_port(socket, local.port);
 	if (result < 0) {
-		socket->local.address = wildcard(socket);
+		net_socket_bind_address(socket, wildcard(socket));
 		return result;
 	}
-	socket->address_pinned = !ip_is_any(local.address);
 	socket->port_pinned = local.port != 0;
 	return 0;
 }

@@ -61,6 +61,8 @@ struct port {
 
 /* A port of 0 picks one. Whether a low port may be had is for the caller to say. */
 int net_socket_bind(struct net_socket *socket, struct endpoint local);
+/* Leaves the port to be picked when one is needed. */
+int net_socket_bind_address(struct net_socket *socket, struct ip_address address);
 /* Clears the pending error, and returns it as a negative errno, or 0. */
 int net_socket_take_error(struct net_socket *socket);
 

@@ -1,6 +1,9 @@
 /* The one place that knows which families there are. */
 #include "sockets/families.h"
 
+#include "sockets/inet/inet.h"
+#include "sockets/netlink/netlink.h"
+#include "sockets/network.h"
 #include "sockets/unix/unix.h"
 
 static const struct {
@@ -8,6 +11,9 @@ static const struct {
 	socket_constructor *create;
 } families[] = {
 	{AF_UNIX, unix_socket_create},
+	{AF_INET, inet_socket_create},
+	{AF_INET6, inet_socket_create},
+	{AF_NETLINK, netlink_socket_create},
 };
 
 int socket_create(struct task *task, int family, int type, int protocol, struct socket **created)
@@ -25,10 +31,11 @@ int socket_create(struct task *task, int family, int type, int protocol, struct 
 
 long families_ioctl(struct task *task, unsigned request, guest_addr argument)
 {
-	return -ENOTTY;
+	return network_ioctl(task, request, argument);
 }
 
 void sockets_destroy(struct kernel *kernel)
 {
 	unix_namespace_destroy(kernel);
+	network_destroy(kernel);
 }

@@ -220,8 +220,6 @@ void tcp_options_changed(struct tcp *tcp)
 	tcp->live.flow.traffic_class = socket->options.traffic_class;
 	if (tcp_is_connecting(tcp))
 		return;
-	if (!tcp->options.cork)
-		tcp->live.send.expects_more = false;
 	tcp_update_keepalive(tcp);
 	tcp_announce_window(tcp);
 	tcp_wake(tcp);

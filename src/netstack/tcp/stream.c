@@ -172,6 +172,14 @@ ssize_t tcp_write(struct tcp *tcp, const struct tcp_write *request)
 	return done ? (ssize_t)done : result;
 }
 
+void tcp_push(struct tcp *tcp)
+{
+	NETSTACK_CALL(tcp->socket.stack);
+
+	tcp->live.send.push_end = tcp->live.send.end;
+	tcp_wake(tcp);
+}
+
 /* Copies out [*place, end), which is all there, and advances *place over what was copied. */
 static int copy_range(struct tcp *tcp, const struct copier *copier, tcp_seq *place, tcp_seq end)
 {

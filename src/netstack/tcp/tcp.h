@@ -235,6 +235,8 @@ int tcp_shutdown(struct tcp *tcp, bool reading, bool writing);
 /* Return the bytes moved, which may be fewer than asked for, or a negative errno. */
 ssize_t tcp_write(struct tcp *tcp, const struct tcp_write *request);
 ssize_t tcp_read(struct tcp *tcp, const struct tcp_read *request);
+/* Sends what has been held back for more to follow. */
+void tcp_push(struct tcp *tcp);
 /* 1, 0 at the end of the stream, or a negative errno. */
 int tcp_read_urgent(struct tcp *tcp, bool peek, uint8_t *byte);
 

@@ -126,11 +126,6 @@ static void ack_expired(struct tcp *tcp)
 	tcp->live.receive.ack_now = true;
 }
 
-static void cork_expired(struct tcp *tcp)
-{
-	tcp->live.send.push_end = tcp->live.send.end;
-}
-
 static nanos idle_time_left(const struct tcp *tcp)
 {
 	return tcp->live.receive.last_time + tcp->options.keepalive_idle * SECOND - tcp_now(tcp);
@@ -175,7 +170,7 @@ static void (*const handlers[TCP_TIMERS])(struct tcp *tcp) = {
 	[TIMER_RETRANSMIT] = retransmit_expired,
 	[TIMER_PERSIST] = persist_expired,
 	[TIMER_ACK] = ack_expired,
-	[TIMER_CORK] = cork_expired,
+	[TIMER_CORK] = tcp_push,
 	[TIMER_KEEPALIVE] = keepalive_expired,
 	[TIMER_EXPIRY] = wait_expired,
 };

@@ -1,0 +1,178 @@
+/* /proc/sys/net. A setting can be written only if the stack then goes by it. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "procfs/tables.h"
+#include "sockets/network.h"
+
+#define MAX_VALUES 3
+#define MAX_TRIES 127
+#define MAX_SECONDS 32767
+#define MAX_BUFFER (1 << 29)
+
+enum setting_name {
+	BACKLOG,
+	HOP_LIMIT,
+	LOCAL_PORTS,
+	UNPRIVILEGED_PORT,
+	PING_GROUPS,
+	V6_ONLY,
+	TCP_RECEIVE_BUFFER,
+	TCP_SEND_BUFFER,
+	SYN_RETRIES,
+	SYNACK_RETRIES,
+	RETRIES,
+	KEEPALIVE_IDLE,
+	KEEPALIVE_INTERVAL,
+	KEEPALIVE_PROBES,
+	FIN_TIMEOUT,
+	MAX_TIME_WAIT,
+	MAX_ORPHANS,
+	SACK,
+	TIMESTAMPS,
+	WINDOW_SCALING,
+	SYN_COOKIES,
+};
+
+#define FIELD(member)                                                                              \
+	offsetof(struct net_settings, member),                                                     \
+		sizeof((struct net_settings){0}.member) / (sizeof(int))
+
+/* Each is a run of ints in struct net_settings. */
+static const struct setting {
+	size_t offset, count;
+	int least, most;
+	bool ascending;
+} settings[] = {
+	[BACKLOG] = {FIELD(max_backlog), 0, SOCKET_BACKLOG_MAX},
+	[HOP_LIMIT] = {FIELD(hop_limit), 1, UINT8_MAX},
+	[LOCAL_PORTS] = {FIELD(local_ports), 1, UINT16_MAX, true},
+	[UNPRIVILEGED_PORT] = {FIELD(first_unprivileged_port), 0, UINT16_MAX},
+	[PING_GROUPS] = {FIELD(ping_groups), 0, INT_MAX},
+	[V6_ONLY] = {FIELD(v6_only), 0, 1},
+	[TCP_RECEIVE_BUFFER] = {FIELD(tcp_receive_buffer), KIB, MAX_BUFFER, true},
+	[TCP_SEND_BUFFER] = {FIELD(tcp_send_buffer), KIB, MAX_BUFFER, true},
+	[SYN_RETRIES] = {FIELD(tcp_syn_retries), 1, MAX_TRIES},
+	[SYNACK_RETRIES] = {FIELD(tcp_synack_retries), 0, MAX_TRIES},
+	[RETRIES] = {FIELD(tcp_retries), 0, MAX_TRIES},
+	[KEEPALIVE_IDLE] = {FIELD(tcp_keepalive_idle), 1, MAX_SECONDS},
+	[KEEPALIVE_INTERVAL] = {FIELD(tcp_keepalive_interval), 1, MAX_SECONDS},
+	[KEEPALIVE_PROBES] = {FIELD(tcp_keepalive_probes), 1, MAX_TRIES},
+	[FIN_TIMEOUT] = {FIELD(tcp_fin_timeout), 0, MAX_SECONDS},
+	[MAX_TIME_WAIT] = {FIELD(tcp_max_time_wait), 0, INT_MAX},
+	[MAX_ORPHANS] = {FIELD(tcp_max_orphans), 0, INT_MAX},
+	[SACK] = {FIELD(tcp_sack), 0, 1},
+	[TIMESTAMPS] = {FIELD(tcp_timestamps), 0, 1},
+	[WINDOW_SCALING] = {FIELD(tcp_window_scaling), 0, 1},
+	[SYN_COOKIES] = {FIELD(tcp_syn_cookies), 0, 1},
+};
+
+/* NULL without memory. */
+static int *values_of(const struct proc_view *view, const struct setting *setting)
+{
+	struct network *network = network_of(view->kernel);
+
+	return network ? (int *)((char *)&network->stack->settings + setting->offset) : NULL;
+}
+
+static int show(const struct proc_view *view, struct text *text)
+{
+	const struct setting *setting = &settings[view->entry->argument];
+	const int *values = values_of(view, setting);
+
+	if (!values)
+		return -ENOMEM;
+	for (size_t i = 0; i < setting->count; i++)
+		text_printf(text, "%d%c", values[i], i + 1 < setting->count ? '\t' : '\n');
+	return 0;
+}
+
+static int store(const struct proc_view *view, const char *words)
+{
+	const struct setting *setting = &settings[view->entry->argument];
+	int *values = values_of(view, setting);
+	int parsed[MAX_VALUES];
+
+	if (!values)
+		return -ENOMEM;
+	for (size_t i = 0; i < setting->count; i++) {
+		char *end;
+		long value = strtol(words, &end, 10);
+
+		if (end == words || value < setting->least || value > setting->most ||
+		    (setting->ascending && i > 0 && value < parsed[i - 1]))
+			return -EINVAL;
+		parsed[i] = (int)value;
+		words = end;
+	}
+	if (words[strspn(words, " \t\n")] != '\0')
+		return -EINVAL;
+	memcpy(values, parsed, setting->count * sizeof(int));
+	return 0;
+}
+
+#define SETTING(which) PROC_SETTING, show, store, .argument = (which)
+#define FIXED(value) PROC_FILE, proc_show_argument, .argument = (value)
+
+static const struct proc_entry core_entries[] = {
+	{"optmem_max", FIXED(SOCKET_CONTROL_MAX)},
+	{"rmem_default", FIXED(SOCKET_BUFFER_DEFAULT)},
+	{"rmem_max", FIXED(SOCKET_BUFFER_MAX)},
+	{"somaxconn", SETTING(BACKLOG)},
+	{"wmem_default", FIXED(SOCKET_BUFFER_DEFAULT)},
+	{"wmem_max", FIXED(SOCKET_BUFFER_MAX)},
+	{0},
+};
+
+static const struct proc_entry ipv4_entries[] = {
+	{"ip_default_ttl", SETTING(HOP_LIMIT)},
+	{"ip_forward", FIXED(0)},
+	{"ip_local_port_range", SETTING(LOCAL_PORTS)},
+	{"ip_unprivileged_port_start", SETTING(UNPRIVILEGED_PORT)},
+	{"ping_group_range", SETTING(PING_GROUPS)},
+	{"tcp_available_congestion_control", PROC_FILE, .text = "cubic\n"},
+	{"tcp_congestion_control", PROC_FILE, .text = "cubic\n"},
+	{"tcp_fastopen", FIXED(0)},
+	{"tcp_fin_timeout", SETTING(FIN_TIMEOUT)},
+	{"tcp_keepalive_intvl", SETTING(KEEPALIVE_INTERVAL)},
+	{"tcp_keepalive_probes", SETTING(KEEPALIVE_PROBES)},
+	{"tcp_keepalive_time", SETTING(KEEPALIVE_IDLE)},
+	{"tcp_max_orphans", SETTING(MAX_ORPHANS)},
+	{"tcp_max_tw_buckets", SETTING(MAX_TIME_WAIT)},
+	{"tcp_retries2", SETTING(RETRIES)},
+	{"tcp_rmem", SETTING(TCP_RECEIVE_BUFFER)},
+	{"tcp_sack", SETTING(SACK)},
+	{"tcp_syn_retries", SETTING(SYN_RETRIES)},
+	{"tcp_synack_retries", SETTING(SYNACK_RETRIES)},
+	{"tcp_syncookies", SETTING(SYN_COOKIES)},
+	{"tcp_timestamps", SETTING(TIMESTAMPS)},
+	{"tcp_window_scaling", SETTING(WINDOW_SCALING)},
+	{"tcp_wmem", SETTING(TCP_SEND_BUFFER)},
+	{0},
+};
+
+static const struct proc_entry ipv6_interface_entries[] = {
+	{"disable_ipv6", FIXED(0)},
+	{"forwarding", FIXED(0)},
+	{0},
+};
+
+static const struct proc_entry ipv6_configuration_entries[] = {
+	{"all", PROC_DIRECTORY, .children = ipv6_interface_entries},
+	{"default", PROC_DIRECTORY, .children = ipv6_interface_entries},
+	{"lo", PROC_DIRECTORY, .children = ipv6_interface_entries},
+	{0},
+};
+
+static const struct proc_entry ipv6_entries[] = {
+	{"bindv6only", SETTING(V6_ONLY)},
+	{"conf", PROC_DIRECTORY, .children = ipv6_configuration_entries},
+	{0},
+};
+
+const struct proc_entry proc_sys_net_entries[] = {
+	{"core", PROC_DIRECTORY, .children = core_entries},
+	{"ipv4", PROC_DIRECTORY, .children = ipv4_entries},
+	{"ipv6", PROC_DIRECTORY, .children = ipv6_entries},
+	{0},
+};

@@ -1,0 +1,173 @@
+/* The control data of datagrams: ip(7) and RFC 3542. */
+#include <time.h>
+
+#include <linux/errqueue.h>
+
+#include "sockets/inet/internal.h"
+
+static int read_value(const struct cmsghdr *header, void *value, size_t size)
+{
+	if (header->cmsg_len != CMSG_LEN(size))
+		return -EINVAL;
+	memcpy(value, CMSG_DATA(header), size);
+	return 0;
+}
+
+/* Returns a value that fits in a byte, or -EINVAL. With IPv6, -1 asks for `fallback`. */
+static int read_byte(const struct cmsghdr *header, int fallback)
+{
+	int value;
+
+	if (header->cmsg_level == SOL_IP && header->cmsg_type == IP_TOS &&
+	    header->cmsg_len == CMSG_LEN(1))
+		return *CMSG_DATA(header);
+	TRY(read_value(header, &value, sizeof(value)));
+	if (value == -1 && header->cmsg_level == SOL_IPV6)
+		return fallback;
+	return value < 0 || value > UINT8_MAX ? -EINVAL : value;
+}
+
+static int read_v4(const struct cmsghdr *header, struct datagram_request *request)
+{
+	struct in_pktinfo info;
+
+	switch (header->cmsg_type) {
+	case IP_PKTINFO:
+		TRY(read_value(header, &info, sizeof(info)));
+		request->source = ip_from_v4(info.ipi_spec_dst.s_addr);
+		request->interface = info.ipi_ifindex;
+		return 0;
+	case IP_TTL:
+		request->hop_limit = TRY(read_byte(header, 0));
+		return request->hop_limit ? 0 : -EINVAL;
+	case IP_TOS:
+		request->traffic_class = TRY(read_byte(header, 0));
+		request->has_traffic_class = true;
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int read_v6(const struct inet_socket *inet, const struct cmsghdr *header,
+		   struct datagram_request *request)
+{
+	struct in6_pktinfo info;
+
+	switch (header->cmsg_type) {
+	case IPV6_PKTINFO:
+		TRY(read_value(header, &info, sizeof(info)));
+		request->source = ip_from_v6(&info.ipi6_addr);
+		request->interface = (int)info.ipi6_ifindex ?: request->interface;
+		return 0;
+	case IPV6_HOPLIMIT:
+		request->hop_limit = TRY(read_byte(header, 0));
+		return 0;
+	case IPV6_TCLASS:
+		request->traffic_class = TRY(read_byte(header, inet->net->options.traffic_class));
+		request->has_traffic_class = true;
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+int inet_read_control(const struct inet_socket *inet, const struct socket_message *message,
+		      struct datagram_request *request)
+{
+	for (const struct cmsghdr *header = control_next(message, NULL); header;
+	     header = control_next(message, header)) {
+		if (header->cmsg_level == SOL_IP)
+			TRY(read_v4(header, request));
+		else if (header->cmsg_level == SOL_IPV6 && inet->net->is_v6)
+			TRY(read_v6(inet, header, request));
+		else if (header->cmsg_level == IPPROTO_UDP ||
+			 (header->cmsg_level == SOL_SOCKET && header->cmsg_type != SCM_RIGHTS &&
+			  header->cmsg_type != SCM_CREDENTIALS))
+			return -EINVAL;
+	}
+	return 0;
+}
+
+static void put_int(struct socket_message *message, int level, int type, int value)
+{
+	control_put(message, level, type, &value, sizeof(value));
+}
+
+/* The address from which to answer: the datagram's own destination, unless that is a group. */
+static struct ip_address answering_address(struct netstack *stack, const struct datagram *datagram)
+{
+	struct flow flow = {.destination = datagram->peer.address};
+
+	if (interface_by_address(stack, datagram->local) ||
+	    route_flow(stack, &flow, datagram->interface) < 0)
+		return datagram->local;
+	return flow.source;
+}
+
+static void put_v4(const struct inet_socket *inet, struct socket_message *message,
+		   const struct datagram *datagram)
+{
+	if (inet->switches[WANTS_PACKET_INFO]) {
+		struct in_pktinfo info = {
+			.ipi_ifindex = datagram->interface,
+			.ipi_spec_dst = {ip_to_v4(answering_address(inet->net->stack, datagram))},
+			.ipi_addr = {ip_to_v4(datagram->local)},
+		};
+
+		control_put(message, SOL_IP, IP_PKTINFO, &info, sizeof(info));
+	}
+	if (inet->switches[WANTS_TTL])
+		put_int(message, SOL_IP, IP_TTL, datagram->hop_limit);
+	if (inet->switches[WANTS_TOS])
+		control_put(message, SOL_IP, IP_TOS, &datagram->traffic_class, 1);
+}
+
+static void put_error(const struct inet_socket *inet, struct socket_message *message,
+		      const struct datagram *datagram)
+{
+	struct socket_address reporter = {0};
+	struct {
+		struct sock_extended_err error;
+		struct sockaddr_in6 reporter;
+	} report = {.error = {
+			    .ee_errno = datagram->error.number,
+			    .ee_origin = ip_is_v4(datagram->local) ? SO_EE_ORIGIN_ICMP
+								   : SO_EE_ORIGIN_ICMP6,
+			    .ee_type = datagram->error.type,
+			    .ee_code = datagram->error.code,
+			    .ee_info = datagram->error.mtu,
+		    }};
+	bool v6 = inet->net->is_v6;
+
+	inet_format(inet, &(struct endpoint){datagram->error.reporter, 0}, datagram->interface,
+		    &reporter);
+	report.reporter = reporter.in6;
+	control_put(message, v6 ? SOL_IPV6 : SOL_IP, v6 ? IPV6_RECVERR : IP_RECVERR, &report,
+		    sizeof(report.error) + reporter.length);
+}
+
+void inet_put_control(const struct inet_socket *inet, struct socket_message *message,
+		      const struct datagram *datagram)
+{
+	if (inet->socket.settings.timestamp || inet->socket.settings.timestamp_ns)
+		control_put_timestamp(message, &inet->socket,
+				      clock_read(CLOCK_REALTIME) -
+					      (clock_now() - datagram->arrival));
+	if (inet->switches[WANTS_PACKET_INFO_V6]) {
+		struct in6_pktinfo info = {.ipi6_ifindex = datagram->interface};
+
+		memcpy(&info.ipi6_addr, &datagram->local, sizeof(info.ipi6_addr));
+		control_put(message, SOL_IPV6, IPV6_PKTINFO, &info, sizeof(info));
+	}
+	if (ip_is_v4(datagram->local)) {
+		put_v4(inet, message, datagram);
+	} else {
+		if (inet->switches[WANTS_HOP_LIMIT])
+			put_int(message, SOL_IPV6, IPV6_HOPLIMIT, datagram->hop_limit);
+		if (inet->switches[WANTS_TRAFFIC_CLASS])
+			put_int(message, SOL_IPV6, IPV6_TCLASS, datagram->traffic_class);
+	}
+	if (datagram->error.number)
+		put_error(inet, message, datagram);
+}

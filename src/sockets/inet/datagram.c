@@ -1,0 +1,236 @@
+/* UDP, ping and raw sockets. */
+#include <linux/sockios.h>
+#include <netinet/icmp6.h>
+#include <netinet/udp.h>
+#include <sys/ioctl.h>
+
+#include "base/heap.h"
+#include "sentry/copy.h"
+#include "sockets/inet/internal.h"
+
+/* From <linux/icmp.h>, which cannot be included beside the C library's headers. */
+#define ICMP_FILTER_OPTION 1
+
+static struct datagram_socket *endpoint_of(struct socket *socket)
+{
+	return datagram_of(inet_of(socket)->net);
+}
+
+static int connect_to(struct socket *socket, struct task *task,
+		      const struct socket_address *address, const struct socket_patience *patience)
+{
+	struct datagram_socket *datagram = endpoint_of(socket);
+	struct net_options *options = &datagram->socket.options;
+	int interface = options->interface;
+	struct endpoint peer;
+
+	if (address->length < sizeof(address->family))
+		return -EINVAL;
+	if (address->family == AF_UNSPEC) {
+		datagram_disconnect(datagram);
+		return 0;
+	}
+	TRY(inet_parse_peer(inet_of(socket), address, &peer, &interface));
+	if (ip_is_link_scoped(peer.address) && !interface && !datagram->multicast.interface)
+		return -EINVAL;
+	options->interface = interface;
+	if (datagram->kind != DATAGRAM_UDP)
+		peer.port = 0;
+	return datagram_connect(datagram, peer);
+}
+
+static int get_name(struct socket *socket, bool of_peer, struct socket_address *address)
+{
+	const struct net_socket *net = inet_of(socket)->net;
+
+	if (of_peer && net->remote.port == 0)
+		return -ENOTCONN;
+	inet_format(inet_of(socket), of_peer ? &net->remote : &net->local, net->options.interface,
+		    address);
+	return 0;
+}
+
+/* It takes effect on a socket that is not connected too, and so wakes a reader. */
+static int shut_down(struct socket *socket, int how)
+{
+	struct net_socket *net = inet_of(socket)->net;
+
+	if (how < SHUT_RD || how > SHUT_RDWR)
+		return -EINVAL;
+	net->read_shut |= how != SHUT_WR;
+	net->write_shut |= how != SHUT_RD;
+	socket_wake(socket, ANY_EVENT);
+	return datagram_connected(endpoint_of(socket)) ? 0 : -ENOTCONN;
+}
+
+static ssize_t send_message(struct socket *socket, struct socket_message *message)
+{
+	struct inet_socket *inet = inet_of(socket);
+	const struct socket_address *address = message->address;
+	struct datagram_request request = {
+		.more = inet->corked || (message->flags & MSG_MORE),
+		.length = message->io->remaining,
+		.copier = copier_from(message->io),
+	};
+	struct endpoint peer;
+
+	if (message->flags & MSG_OOB)
+		return -EOPNOTSUPP;
+	if (address && !(inet->net->is_v6 && address->family == AF_UNSPEC)) {
+		TRY(inet_parse_peer(inet, address, &peer, &request.interface));
+		request.to = &peer;
+	}
+	TRY(inet_read_control(inet, message, &request));
+	return datagram_send(endpoint_of(socket), &request);
+}
+
+static ssize_t hand_over(struct socket *socket, struct socket_message *message,
+			 const struct datagram *datagram)
+{
+	size_t length = MIN(datagram->data.length, message->io->remaining);
+
+	if (length > 0 && TRY(io_put(message->io, datagram->data.data, length)) < (ssize_t)length)
+		return -EFAULT;
+	if (length < datagram->data.length)
+		message->result_flags |= MSG_TRUNC;
+	if (message->address)
+		inet_format(inet_of(socket), &datagram->peer, datagram->interface,
+			    message->address);
+	inet_put_control(inet_of(socket), message, datagram);
+	return (ssize_t)(message->flags & MSG_TRUNC ? datagram->data.length : length);
+}
+
+static ssize_t receive_error(struct socket *socket, struct socket_message *message)
+{
+	struct datagram_socket *endpoint = endpoint_of(socket);
+	struct datagram *error = datagram_first(&endpoint->errors);
+
+	if (!error)
+		return -EAGAIN;
+	message->result_flags |= MSG_ERRQUEUE;
+	ssize_t result = hand_over(socket, message, error);
+	datagram_discard(endpoint, error);
+	error = datagram_first(&endpoint->errors);
+	endpoint->socket.error = error ? error->error.number : 0;
+	return result;
+}
+
+static ssize_t receive_message(struct socket *socket, struct socket_message *message)
+{
+	struct datagram_socket *endpoint = endpoint_of(socket);
+
+	if (message->flags & MSG_ERRQUEUE)
+		return receive_error(socket, message);
+	for (;;) {
+		TRY(net_socket_take_error(&endpoint->socket));
+		struct datagram *datagram = datagram_first(&endpoint->received);
+
+		if (datagram) {
+			ssize_t result = hand_over(socket, message, datagram);
+
+			if (!(message->flags & MSG_PEEK))
+				datagram_discard(endpoint, datagram);
+			return result;
+		}
+		if (endpoint->socket.read_shut && !message->patience.nonblocking)
+			return 0;
+		TRY(socket_wait(socket, POLLIN, &message->patience));
+	}
+}
+
+static unsigned poll_events(struct socket *socket)
+{
+	return datagram_poll(endpoint_of(socket));
+}
+
+/* How much of the bitmap of blocked types the option covers; 0 if it is another option. */
+static size_t filter_bytes(const struct socket *socket, const struct socket_option *option)
+{
+	if (socket->type != SOCK_RAW)
+		return 0;
+	if (socket->family == AF_INET)
+		return option->level == SOL_RAW && option->name == ICMP_FILTER_OPTION
+			       ? sizeof(uint32_t)
+			       : 0;
+	return option->level == SOL_ICMPV6 && option->name == ICMP6_FILTER
+		       ? sizeof(struct icmp6_filter)
+		       : 0;
+}
+
+static bool is_cork(const struct socket *socket, const struct socket_option *option)
+{
+	return socket->protocol == IPPROTO_UDP && option->level == SOL_UDP &&
+	       option->name == UDP_CORK;
+}
+
+static int get_option(struct socket *socket, struct socket_option *option)
+{
+	if (filter_bytes(socket, option))
+		return option_write(option, endpoint_of(socket)->blocked_icmp_types,
+				    filter_bytes(socket, option));
+	if (is_cork(socket, option))
+		return option_write_int(option, inet_of(socket)->corked);
+	int result = multicast_get_option(inet_of(socket), option);
+	return result == -ENOPROTOOPT ? inet_get_option(socket, option) : result;
+}
+
+static int set_option(struct socket *socket, struct socket_option *option)
+{
+	int value;
+
+	if (filter_bytes(socket, option))
+		return option_read(option, endpoint_of(socket)->blocked_icmp_types,
+				   MIN(option->length, filter_bytes(socket, option)));
+	if (is_cork(socket, option)) {
+		TRY(option_read_int(option, &value));
+		inet_of(socket)->corked = value;
+		if (!value)
+			datagram_flush(endpoint_of(socket));
+		return 0;
+	}
+	int result = multicast_set_option(inet_of(socket), option);
+	return result == -ENOPROTOOPT ? inet_set_option(socket, option) : result;
+}
+
+static void settings_changed(struct socket *socket, int name)
+{
+	inet_apply_settings(inet_of(socket));
+}
+
+static long answer_ioctl(struct socket *socket, struct task *task, unsigned request,
+			 guest_addr argument)
+{
+	struct datagram_socket *endpoint = endpoint_of(socket);
+	const struct datagram *next = datagram_first(&endpoint->received);
+	int answer;
+
+	if (request == SIOCINQ)
+		answer = next ? (int)next->data.length : 0;
+	else if (request == SIOCOUTQ)
+		answer = (int)endpoint->held.length;
+	else
+		return -ENOTTY;
+	return COPY_OUT(task, argument, &answer);
+}
+
+static void release(struct socket *socket)
+{
+	datagram_close(endpoint_of(socket));
+	heap_free(inet_of(socket));
+}
+
+const struct socket_ops inet_datagram_ops = {
+	.bind = inet_bind,
+	.connect = connect_to,
+	.get_name = get_name,
+	.shutdown = shut_down,
+	.send = send_message,
+	.receive = receive_message,
+	.poll = poll_events,
+	.get_option = get_option,
+	.set_option = set_option,
+	.settings_changed = settings_changed,
+	.take_error = inet_take_error,
+	.ioctl = answer_ioctl,
+	.release = release,
+};

@@ -1,0 +1,222 @@
+/* The options that inet sockets of all types have: ip(7), ipv6(7), and a few of socket(7). */
+#include "sentry/task.h"
+#include "sockets/inet/internal.h"
+
+/* TCP keeps the two lowest bits of the traffic class for itself (RFC 3168). */
+#define ECN_BITS 0x03
+
+static const struct {
+	int level, name;
+} switch_options[INET_SWITCHES] = {
+	[WANTS_PACKET_INFO] = {SOL_IP, IP_PKTINFO},
+	[WANTS_TTL] = {SOL_IP, IP_RECVTTL},
+	[WANTS_TOS] = {SOL_IP, IP_RECVTOS},
+	[WANTS_PACKET_INFO_V6] = {SOL_IPV6, IPV6_RECVPKTINFO},
+	[WANTS_HOP_LIMIT] = {SOL_IPV6, IPV6_RECVHOPLIMIT},
+	[WANTS_TRAFFIC_CLASS] = {SOL_IPV6, IPV6_RECVTCLASS},
+	[WANTS_ERRORS] = {SOL_IP, IP_RECVERR},
+	[WANTS_ERRORS_V6] = {SOL_IPV6, IPV6_RECVERR},
+	[DEFERS_PORT] = {SOL_IP, IP_BIND_ADDRESS_NO_PORT},
+	[FORBIDS_FRAGMENTS_V6] = {SOL_IPV6, IPV6_DONTFRAG},
+};
+
+static bool *find_switch(struct inet_socket *inet, const struct socket_option *option)
+{
+	for (size_t i = 0; i < INET_SWITCHES; i++) {
+		if (switch_options[i].level == option->level &&
+		    switch_options[i].name == option->name)
+			return &inet->switches[i];
+	}
+	return NULL;
+}
+
+static bool has_level(const struct inet_socket *inet, int level)
+{
+	return level == SOL_IP || (level == SOL_IPV6 && inet->net->is_v6);
+}
+
+int ip_option_read(const struct socket_option *option, int *value)
+{
+	uint8_t byte = 0;
+
+	if (option->level != SOL_IP || option->length >= sizeof(*value))
+		return option_read_int(option, value);
+	if (option->length > 0)
+		TRY(option_read(option, &byte, 1));
+	*value = byte;
+	return 0;
+}
+
+int ip_option_write(struct socket_option *option, int value)
+{
+	uint8_t byte = value;
+
+	if (option->level == SOL_IP && option->length < sizeof(value) && value == byte)
+		return option_write(option, &byte, 1);
+	return option_write_int(option, value);
+}
+
+static int get_socket_level(const struct net_socket *net, struct socket_option *option)
+{
+	const struct interface *interface = interface_by_index(net->stack, net->options.interface);
+
+	switch (option->name) {
+	case SO_SNDBUF:
+		return option_write_int(option, net->options.send_buffer);
+	case SO_RCVBUF:
+		return option_write_int(option, net->options.receive_buffer);
+	case SO_BINDTOIFINDEX:
+		return option_write_int(option, net->options.interface);
+	case SO_BINDTODEVICE:
+		if (!interface)
+			return option_write(option, "", 0);
+		if (option->length < INTERFACE_NAME_BYTES)
+			return -EINVAL;
+		return option_write(option, interface->name, strlen(interface->name) + 1);
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+static int path_mtu(struct net_socket *net)
+{
+	NETSTACK_CALL(net->stack);
+	struct flow flow = net_socket_flow(net, net->remote.address);
+
+	if (ip_is_any(net->remote.address) ||
+	    route_flow(net->stack, &flow, net->options.interface) < 0)
+		return -ENOTCONN;
+	return (int)flow.mtu;
+}
+
+/* Returns the value, which is never negative, or a negative errno. */
+static int get_number(struct inet_socket *inet, const struct socket_option *option)
+{
+	const struct net_options *options = &inet->net->options;
+	const bool *on = find_switch(inet, option);
+
+	switch (AT(option->level, option->name)) {
+	case AT(SOL_IP, IP_TTL):
+	case AT(SOL_IPV6, IPV6_UNICAST_HOPS):
+		return options->hop_limit ?: inet->net->stack->settings.hop_limit;
+	case AT(SOL_IP, IP_TOS):
+	case AT(SOL_IPV6, IPV6_TCLASS):
+		return options->traffic_class;
+	case AT(SOL_IP, IP_MTU_DISCOVER):
+	case AT(SOL_IPV6, IPV6_MTU_DISCOVER):
+		return inet->mtu_discovery;
+	case AT(SOL_IP, IP_MTU):
+	case AT(SOL_IPV6, IPV6_MTU):
+		return path_mtu(inet->net);
+	case AT(SOL_IP, IP_FREEBIND):
+	case AT(SOL_IPV6, IPV6_FREEBIND):
+		return options->free_bind;
+	case AT(SOL_IPV6, IPV6_V6ONLY):
+		return options->v6_only;
+	default:
+		return on ? *on : -ENOPROTOOPT;
+	}
+}
+
+int inet_get_option(struct socket *socket, struct socket_option *option)
+{
+	struct inet_socket *inet = inet_of(socket);
+
+	if (option->level == SOL_SOCKET)
+		return get_socket_level(inet->net, option);
+	if (!has_level(inet, option->level))
+		return inet->net->is_v6 ? -ENOPROTOOPT : -EOPNOTSUPP;
+	/* Packets with IP options are taken as if they had none, and we send none. */
+	if (option->level == SOL_IP && option->name == IP_OPTIONS)
+		return option_write(option, "", 0);
+	return ip_option_write(option, TRY(get_number(inet, option)));
+}
+
+static int bind_to_interface(struct net_socket *net, const struct socket_option *option)
+{
+	char name[INTERFACE_NAME_BYTES] = {0};
+	int index = 0;
+
+	if (option->name == SO_BINDTOIFINDEX) {
+		TRY(option_read_int(option, &index));
+		if (index < 0)
+			return -EINVAL;
+	} else {
+		TRY(option_read(option, name, MIN(option->length, sizeof(name) - 1)));
+	}
+	if (name[0]) {
+		const struct interface *interface = interface_by_name(net->stack, name);
+
+		if (!interface)
+			return -ENODEV;
+		index = interface->index;
+	}
+	if (net->options.interface && !task_capable(option->task, CAP_NET_RAW))
+		return -EPERM;
+	net->options.interface = index;
+	return 0;
+}
+
+static int set_number(struct inet_socket *inet, const struct socket_option *option, int value)
+{
+	struct net_options *options = &inet->net->options;
+	bool fits_byte = value >= -1 && value <= UINT8_MAX;
+	bool *on = find_switch(inet, option);
+
+	switch (AT(option->level, option->name)) {
+	case AT(SOL_IP, IP_TTL):
+	case AT(SOL_IPV6, IPV6_UNICAST_HOPS):
+		if (!fits_byte || (value == 0 && option->level == SOL_IP))
+			return -EINVAL;
+		options->hop_limit = value < 0 ? 0 : MAX(value, 1);
+		return 0;
+	case AT(SOL_IPV6, IPV6_TCLASS):
+	case AT(SOL_IP, IP_TOS):
+		if (option->level == SOL_IPV6 && !fits_byte)
+			return -EINVAL;
+		value = option->level == SOL_IPV6 ? MAX(value, 0) : value;
+		options->traffic_class =
+			inet->socket.type == SOCK_STREAM ? value & ~ECN_BITS : value;
+		return 0;
+	case AT(SOL_IP, IP_MTU_DISCOVER):
+	case AT(SOL_IPV6, IPV6_MTU_DISCOVER):
+		if (value < IP_PMTUDISC_DONT || value > IP_PMTUDISC_OMIT)
+			return -EINVAL;
+		inet->mtu_discovery = value;
+		return 0;
+	case AT(SOL_IP, IP_FREEBIND):
+	case AT(SOL_IPV6, IPV6_FREEBIND):
+		options->free_bind = value;
+		return 0;
+	case AT(SOL_IPV6, IPV6_V6ONLY):
+		if (inet->net->port || inet->socket.protocol == IPPROTO_ICMPV6)
+			return -EINVAL;
+		options->v6_only = value;
+		return 0;
+	default:
+		if (!on)
+			return -ENOPROTOOPT;
+		*on = value;
+		return 0;
+	}
+}
+
+int inet_set_option(struct socket *socket, struct socket_option *option)
+{
+	struct inet_socket *inet = inet_of(socket);
+	struct net_options *options = &inet->net->options;
+	int value;
+
+	if (option->level == SOL_SOCKET &&
+	    (option->name == SO_BINDTODEVICE || option->name == SO_BINDTOIFINDEX))
+		return bind_to_interface(inet->net, option);
+	if (!has_level(inet, option->level))
+		return -ENOPROTOOPT;
+	TRY(ip_option_read(option, &value));
+	TRY(set_number(inet, option, value));
+	options->report_errors = inet->switches[WANTS_ERRORS] || inet->switches[WANTS_ERRORS_V6];
+	options->dont_fragment = inet->switches[FORBIDS_FRAGMENTS_V6] ||
+				 (inet->mtu_discovery >= IP_PMTUDISC_DO &&
+				  inet->mtu_discovery <= IP_PMTUDISC_INTERFACE);
+	return 0;
+}

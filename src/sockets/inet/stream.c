@@ -1,0 +1,236 @@
+/* TCP sockets: the waiting that the stack leaves to its user. */
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
+#include "base/heap.h"
+#include "sentry/copy.h"
+#include "sockets/inet/internal.h"
+
+static struct tcp *connection_of(struct socket *socket)
+{
+	return tcp_of(inet_of(socket)->net);
+}
+
+static int begin_connecting(struct socket *socket, const struct socket_address *address)
+{
+	struct tcp *tcp = connection_of(socket);
+	int interface = tcp->socket.options.interface;
+	struct endpoint peer;
+
+	TRY(inet_parse_peer(inet_of(socket), address, &peer, &interface));
+	if (tcp->state == STATE_CLOSED) {
+		if (ip_is_link_scoped(peer.address) && !interface)
+			return -EINVAL;
+		tcp->socket.options.interface = interface;
+	}
+	return tcp_connect(tcp, peer);
+}
+
+static int stream_connect(struct socket *socket, struct task *task,
+			  const struct socket_address *address,
+			  const struct socket_patience *patience)
+{
+	struct tcp *tcp = connection_of(socket);
+
+	if (address->length < sizeof(address->family))
+		return -EINVAL;
+	if (address->family == AF_UNSPEC) {
+		tcp_disconnect(tcp);
+		socket->listening = false;
+		return 0;
+	}
+	int begun = begin_connecting(socket, address);
+	if (begun < 0 && begun != -EALREADY)
+		return begun;
+	/* The loopback has answered already, but programs count on hearing of that later. */
+	if (begun == 0 && patience->nonblocking)
+		return -EINPROGRESS;
+	while (tcp_is_connecting(tcp)) {
+		int waited = socket_wait(socket, POLLOUT, patience);
+
+		if (waited < 0)
+			return waited == -EAGAIN ? (begun ?: -EINPROGRESS) : waited;
+	}
+	return tcp_connect_result(tcp);
+}
+
+static int stream_listen(struct socket *socket, struct task *task, int backlog)
+{
+	TRY(tcp_listen(connection_of(socket), backlog));
+	socket->listening = true;
+	return 0;
+}
+
+static void stream_settings_changed(struct socket *socket, int name)
+{
+	inet_apply_settings(inet_of(socket));
+	tcp_options_changed(connection_of(socket));
+}
+
+static int stream_accept(struct socket *listener, struct task *task, struct socket **accepted,
+			 struct socket_address *peer)
+{
+	AUTO(heap) struct inet_socket *inet = NEW(struct inet_socket);
+	struct tcp *tcp;
+
+	if (!inet)
+		return -ENOMEM;
+	TRY(tcp_accept(connection_of(listener), &tcp));
+	inet_adopt(inet, listener->kernel, SOCK_STREAM, &tcp->socket);
+	inet->socket.settings = listener->settings;
+	memcpy(inet->switches, inet_of(listener)->switches, sizeof(inet->switches));
+	inet->mtu_discovery = inet_of(listener)->mtu_discovery;
+	stream_settings_changed(&inet->socket, 0);
+	inet_format(inet, &tcp->socket.remote, tcp->socket.options.interface, peer);
+	*accepted = &TAKE(inet)->socket;
+	return 0;
+}
+
+static int stream_get_name(struct socket *socket, bool of_peer, struct socket_address *address)
+{
+	const struct tcp *tcp = connection_of(socket);
+	const struct net_socket *net = &tcp->socket;
+
+	if (of_peer && (tcp_is_closed(tcp) || net->listening || tcp->state == STATE_SYN_SENT))
+		return -ENOTCONN;
+	inet_format(inet_of(socket), of_peer ? &net->remote : &net->local, net->options.interface,
+		    address);
+	return 0;
+}
+
+static int stream_shutdown(struct socket *socket, int how)
+{
+	struct tcp *tcp = connection_of(socket);
+
+	if (how < SHUT_RD || how > SHUT_RDWR)
+		return -EINVAL;
+	int result = tcp_shutdown(tcp, how != SHUT_WR, how != SHUT_RD);
+	socket->listening = tcp->socket.listening;
+	return result;
+}
+
+static ssize_t stream_send(struct socket *socket, struct socket_message *message)
+{
+	struct tcp *tcp = connection_of(socket);
+	struct tcp_write request = {
+		.more = message->flags & MSG_MORE,
+		.urgent = message->flags & MSG_OOB,
+		.copier = copier_from(message->io),
+	};
+	ssize_t done = 0;
+
+	if (message->flags & MSG_FASTOPEN)
+		return -EOPNOTSUPP;
+	for (;;) {
+		request.length = message->io->remaining;
+		ssize_t result = tcp_write(tcp, &request);
+
+		done += MAX(result, 0);
+		if (result >= 0 && message->io->remaining == 0)
+			return done;
+		if (result == -EAGAIN)
+			result = socket_wait(socket, POLLOUT, &message->patience);
+		/* An error that follows some progress is left for the next call. */
+		if (result < 0 || (done > 0 && tcp->socket.error))
+			return done ?: result;
+	}
+}
+
+static ssize_t receive_urgent(struct tcp *tcp, struct socket_message *message)
+{
+	uint8_t byte;
+
+	if (TRY(tcp_read_urgent(tcp, message->flags & MSG_PEEK, &byte)) == 0)
+		return 0;
+	message->result_flags |= MSG_OOB;
+	if (message->io->remaining == 0) {
+		message->result_flags |= MSG_TRUNC;
+		return 0;
+	}
+	return message->flags & MSG_TRUNC ? 1 : io_put(message->io, &byte, 1);
+}
+
+static ssize_t stream_receive(struct socket *socket, struct socket_message *message)
+{
+	struct tcp *tcp = connection_of(socket);
+	size_t wanted = message->io->remaining;
+	size_t enough =
+		message->flags & MSG_WAITALL ? wanted : (size_t)socket->settings.receive_low_water;
+	struct tcp_read request = {
+		.peek = message->flags & MSG_PEEK,
+		.copier = message->flags & MSG_TRUNC ? (struct copier){0} : copier_to(message->io),
+	};
+	size_t done = 0;
+
+	if (message->flags & MSG_ERRQUEUE)
+		return -EAGAIN;
+	if (message->flags & MSG_OOB)
+		return receive_urgent(tcp, message);
+	for (;;) {
+		request.length = wanted - done;
+		request.skip = request.peek ? done : 0;
+		request.continues = done > 0;
+		ssize_t result = tcp_read(tcp, &request);
+
+		done += MAX(result, 0);
+		bool drained = tcp_readable_bytes(tcp) <= (request.peek ? done : 0);
+		if (result == 0 || (done > 0 && (done == wanted || (done >= enough && drained))))
+			return (ssize_t)done;
+		if (result == -EAGAIN)
+			result = socket_wait(socket, POLLIN | POLLPRI, &message->patience);
+		if (result < 0)
+			return done ? (ssize_t)done : result;
+	}
+}
+
+static unsigned stream_poll(struct socket *socket)
+{
+	return tcp_poll(connection_of(socket));
+}
+
+static long stream_ioctl(struct socket *socket, struct task *task, unsigned request,
+			 guest_addr argument)
+{
+	const struct tcp *tcp = connection_of(socket);
+	int answer;
+
+	if (request == SIOCINQ)
+		answer = (int)tcp_readable_bytes(tcp);
+	else if (request == SIOCOUTQ)
+		answer = (int)tcp_unacked_bytes(tcp);
+	else if (request == SIOCOUTQNSD)
+		answer = (int)tcp_unsent_bytes(tcp);
+	else if (request == SIOCATMARK)
+		answer = tcp_at_mark(tcp);
+	else
+		return -ENOTTY;
+	if (socket->listening && request != SIOCATMARK)
+		return -EINVAL;
+	return COPY_OUT(task, argument, &answer);
+}
+
+static void stream_release(struct socket *socket)
+{
+	const struct linger *linger = &socket->settings.linger;
+
+	tcp_close(connection_of(socket), linger->l_onoff && linger->l_linger == 0);
+	heap_free(inet_of(socket));
+}
+
+const struct socket_ops inet_stream_ops = {
+	.bind = inet_bind,
+	.connect = stream_connect,
+	.listen = stream_listen,
+	.accept = stream_accept,
+	.get_name = stream_get_name,
+	.shutdown = stream_shutdown,
+	.send = stream_send,
+	.receive = stream_receive,
+	.poll = stream_poll,
+	.get_option = stream_get_option,
+	.set_option = stream_set_option,
+	.settings_changed = stream_settings_changed,
+	.take_error = inet_take_error,
+	.ioctl = stream_ioctl,
+	.release = stream_release,
+};

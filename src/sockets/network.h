@@ -1,0 +1,23 @@
+/* The sandbox's network: its stack, and what the sockets on top of it share. */
+#pragma once
+
+#include "netstack/netstack.h"
+#include "sockets/socket.h"
+
+#define INTERFACE_QUEUE_LENGTH 1000
+
+struct network {
+	struct netstack *stack;
+	struct list netlink_sockets;
+};
+
+/* Makes it at the first use, with the loopback alone. NULL without memory. */
+struct network *network_of(struct kernel *kernel);
+/* Every socket has been closed. It may be called again. */
+void network_destroy(struct kernel *kernel);
+
+/* The SIOCGIF* requests, which a socket of any family answers. -ENOTTY for any other. */
+long network_ioctl(struct task *task, unsigned request, guest_addr argument);
+/* As SIOCGIFFLAGS and RTM_GETLINK show them: IFF_ bits, and an ARPHRD_ type. */
+unsigned interface_flags(const struct interface *interface);
+uint16_t interface_hardware_type(const struct interface *interface);
