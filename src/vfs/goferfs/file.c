@@ -1,8 +1,13 @@
 /* Regular files. Their data goes straight to and from the host's descriptor. */
 #include <fcntl.h>
+#include <sys/uio.h>
 
+#include "base/heap.h"
 #include "vfs/goferfs/changes.h"
 #include "vfs/notify.h"
+
+/* An append of up to this much is one write on the host. */
+#define APPEND_BYTES MIB
 
 static bool guest_watches(const struct dentry *dentry)
 {
@@ -28,9 +33,35 @@ static ssize_t read_file(struct file *file, struct io *io)
 	return io_read_host_file(io, gofer_inode_of(file->inode)->readable->number);
 }
 
+/* The host finds the end, so that what its own processes append meanwhile is not overwritten. */
+static ssize_t append(struct io *io, int fd)
+{
+	size_t size = MIN(io->remaining, APPEND_BYTES);
+	AUTO(heap) void *buffer = heap_alloc_uninitialized(size);
+	ssize_t total = 0;
+
+	if (!buffer)
+		return -ENOMEM;
+	while (io->remaining > 0) {
+		ssize_t taken = io_take(io, buffer, MIN(io->remaining, size));
+		if (taken < 0)
+			return total > 0 ? total : taken;
+
+		ssize_t written = host_result(
+			pwritev2(fd, &(struct iovec){buffer, taken}, 1, -1, RWF_APPEND));
+		io_rewind(io, taken - MAX(written, 0));
+		if (written <= 0)
+			return total > 0 ? total : written;
+		total += written;
+		io->offset = lseek(fd, 0, SEEK_CUR);
+	}
+	return total;
+}
+
 static ssize_t write_file(struct file *file, struct io *io)
 {
-	ssize_t result = io_write_host_file(io, gofer_inode_of(file->inode)->writable->number);
+	int fd = gofer_inode_of(file->inode)->writable->number;
+	ssize_t result = io->append ? append(io, fd) : io_write_host_file(io, fd);
 
 	if (result > 0)
 		file->inode->size = MAX(file->inode->size, io->offset);
@@ -45,7 +76,7 @@ static off_t seek(struct file *file, off_t offset, int whence)
 
 	if (whence == SEEK_SET || whence == SEEK_CUR || !fd)
 		return file_seek_within(file, offset, whence, file->inode->size);
-	/* Nothing else uses the host descriptor's position. */
+	/* The host descriptor's position means nothing between calls. */
 	file->position = TRY(host_result(lseek(fd->number, offset, whence)));
 	return file->position;
 }
