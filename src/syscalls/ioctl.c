@@ -1,4 +1,5 @@
 /* ioctl(2): the requests that any file takes. The rest go to the file. */
+#include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
@@ -8,6 +9,7 @@
 #include "sentry/task.h"
 #include "syscalls/table.h"
 #include "vfs/dentry.h"
+#include "vfs/tty/pty.h"
 
 static long ask_file(struct task *task, struct file *file, unsigned request, guest_addr argument)
 {
@@ -54,6 +56,14 @@ static long control_regular_file(struct task *task, struct file *file, unsigned 
 	}
 }
 
+static long open_terminal_peer(struct task *task, struct file *master, int flags)
+{
+	AUTO(file) struct file *peer = NULL;
+
+	TRY(pty_open_peer(master, &task->caller, flags, &peer));
+	return fd_install(task->files, &task->caller, peer, flags & O_CLOEXEC);
+}
+
 static long sys_ioctl(struct task *task, int fd, unsigned request, guest_addr argument)
 {
 	AUTO(file) struct file *file = NULL;
@@ -72,6 +82,8 @@ static long sys_ioctl(struct task *task, int fd, unsigned request, guest_addr ar
 	case FIOASYNC:
 		TRY(COPY_IN(task, &value, argument));
 		return value && !file->events ? -ENOTTY : file_set_async(file, fd, value);
+	case TIOCGPTPEER:
+		return open_terminal_peer(task, file, (int)argument);
 	case FIGETBSZ:
 		value = PAGE_BYTES;
 		return COPY_OUT(task, argument, &value);
