@@ -209,8 +209,8 @@ def test_hide(caller, flags):
     token = caller.write(".env", "secret")
     caller.write("keys/key", "secret")
     caller.write("shown")
-    script = "ls -A; cat .env keys/key; echo x > .env; true"
-    assert caller.sh(script, *flags, "--hide", ".env", "--hide", "keys") == "shown\n"
+    script = "ls -A; cat .env keys/key; echo x > .env"
+    assert caller.shell(script, *flags, "--hide", ".env", "--hide", "keys").stdout == "shown\n"
     assert token.read_text() == "secret"
 
 
