@@ -11,6 +11,8 @@
 #define SYNC_BIT (O_SYNC & ~O_DSYNC)
 /* These act on the open alone, and F_GETFL does not show them. */
 #define TRANSIENT_FLAGS (O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC)
+/* In a tree that is shared with the host, a name can appear between a miss and its creation. */
+#define CREATE_ATTEMPTS 4
 
 static unsigned access_for(int flags)
 {
@@ -147,34 +149,45 @@ static int open_unlinked(struct caller *caller, const struct path *directory,
 			      request->flags & ~O_TRUNC, opened);
 }
 
-/* Moves the walk to the file, making it if it is missing. Returns 1 if it did so. */
+/* Gives the last component, making it if it is missing. Returns 1 if it did so. */
+static int find_or_create(struct walk *walk, const struct open_request *request,
+			  struct dentry **found)
+{
+	struct new_inode spec = {.mode = S_IFREG | (request->mode & PERMISSION_BITS),
+				 .open_flags = request->flags};
+	AUTO(dentry) struct dentry *child = NULL;
+
+	TRY(walk_peek(walk, &child));
+	bool missing = !child->inode;
+	if (missing)
+		TRY(create_entry(walk->hint.caller, &walk->at, child, &spec));
+	else if (request->flags & O_EXCL)
+		return -EEXIST;
+	*found = TAKE(child);
+	return missing;
+}
+
+/* Moves the walk to the file. Returns 1 if it had to make it. */
 static int walk_and_create(struct walk *walk, const char *name, const struct open_request *request)
 {
-	bool exclusive = request->flags & O_EXCL;
+	int attempts = request->flags & O_EXCL ? 1 : CREATE_ATTEMPTS;
+	int created = 0;
 
 	while (name) {
-		AUTO(dentry) struct dentry *child = NULL;
+		struct dentry *child = NULL;
 
 		TRY(walk_to_parent(walk, name));
 		if (walk->last.kind != COMPONENT_NAME)
-			return exclusive ? -EEXIST : -EISDIR;
+			return request->flags & O_EXCL ? -EEXIST : -EISDIR;
 		if (walk->last.slash_follows)
 			return -EISDIR;
-		TRY(walk_peek(walk, &child));
-		if (!child->inode) {
-			struct new_inode spec = {.mode = S_IFREG |
-							 (request->mode & PERMISSION_BITS),
-						 .open_flags = request->flags};
-
-			TRY(create_entry(walk->hint.caller, &walk->at, child, &spec));
-			TRY(walk_enter(walk, TAKE(child), false, &name));
-			return 1;
-		}
-		if (exclusive)
-			return -EEXIST;
-		TRY(walk_enter(walk, TAKE(child), walk->flags & LOOKUP_FOLLOW, &name));
+		do
+			created = find_or_create(walk, request, &child);
+		while (created == -EEXIST && --attempts > 0);
+		TRY(created);
+		TRY(walk_enter(walk, child, walk->flags & LOOKUP_FOLLOW, &name));
 	}
-	return S_ISDIR(path_inode(&walk->at)->mode) ? -EISDIR : 0;
+	return S_ISDIR(path_inode(&walk->at)->mode) ? -EISDIR : created;
 }
 
 static bool flags_agree(int flags)

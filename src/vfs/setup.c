@@ -165,6 +165,8 @@ int setup_mount(struct caller *caller, const char *path, struct dentry *root, co
 	AUTO(mount) struct mount *mount = NULL;
 
 	TRY(find_or_make(caller, path, mode, &target));
+	if (!S_ISDIR(mode) && S_ISDIR(path_inode(&target)->mode))
+		return -EISDIR;
 	TRY(mount_create(root, source, flags, &mount));
 	TRY(mount_attach(mount, &target));
 	mount_lock(mount);
