@@ -93,9 +93,11 @@ MAY_BLOCK static int start(struct task *task, struct aio_context *context, const
 		break;
 	case IOCB_CMD_FSYNC:
 	case IOCB_CMD_FDSYNC:
-		if (has_range || block->aio_buf || !file->ops->sync)
+		if (has_range || block->aio_buf ||
+		    !(S_ISREG(file->inode->mode) || S_ISDIR(file->inode->mode)))
 			return -EINVAL;
-		result = file->ops->sync(file, block->aio_lio_opcode == IOCB_CMD_FDSYNC);
+		if (file->ops->sync)
+			result = file->ops->sync(file, block->aio_lio_opcode == IOCB_CMD_FDSYNC);
 		break;
 	case IOCB_CMD_POLL:
 		if (has_range || block->aio_buf > UINT16_MAX)

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "sentry/copy.h"
+#include "sockets/netlink/netlink.h"
 #include "syscalls/socket_argument.h"
 #include "syscalls/table.h"
 
@@ -98,6 +99,11 @@ static long sys_mq_getsetattr(struct task *task, int fd, guest_addr wanted_addre
 }
 SYSCALL(mq_getsetattr, FULL, ARG_FD, ARG_POINTER, ARG_POINTER);
 
+static void post_cookie(struct file *socket, const void *cookie, size_t size)
+{
+	netlink_post(socket_of(socket), cookie, size);
+}
+
 /* The caller drops the reference to `*socket_file`. */
 static int read_notice(struct task *task, guest_addr address, struct mqueue_notice *notice,
 		       struct file **socket_file)
@@ -114,7 +120,15 @@ static int read_notice(struct task *task, guest_addr address, struct mqueue_noti
 		return event.sigev_signo == 0 || signal_valid(event.sigev_signo) ? 0 : -EINVAL;
 	if (event.sigev_notify != SIGEV_THREAD)
 		return -EINVAL;
-	return (int)unsupported(task, -ENOSYS);
+
+	/* The C library passes a netlink socket as the signal, and a cookie's address as the value.
+	 */
+	struct socket *socket;
+	TRY(COPY_IN(task, &notice->cookie, (guest_addr)event.sigev_value.sival_ptr));
+	TRY(socket_lookup(task, event.sigev_signo, socket_file, &socket));
+	notice->socket = *socket_file;
+	notice->post = post_cookie;
+	return socket->family == AF_NETLINK ? 0 : -EINVAL;
 }
 
 static long sys_mq_notify(struct task *task, int fd, guest_addr event)

@@ -12,15 +12,9 @@
 /* A collection costs as much as there are sockets in flight, so one serves many closes. */
 #define COLLECTION_DELAY (10 * MILLISECOND)
 
-/* How many files one user has in flight. */
-struct sender_account {
-	struct tree_node node;
-	size_t files;
-};
-
 struct unix_rights {
 	struct unix_namespace *namespace;
-	struct sender_account *account;
+	uid_t sender;
 	struct list doomed_link;
 	size_t count;
 	struct file *files[];
@@ -33,17 +27,11 @@ static struct unix_socket *unix_socket_in(const struct file *file)
 	return socket && socket->family == AF_UNIX ? unix_of(socket) : NULL;
 }
 
-static struct sender_account *account_of(struct unix_namespace *namespace, const struct task *task)
-{
-	return TREE_ITEM(tree_find(&namespace->senders, task_creds(task)->uid.real),
-			 struct sender_account, node);
-}
-
 static bool over_limit(struct unix_namespace *namespace, const struct task *task)
 {
-	const struct sender_account *account = account_of(namespace, task);
+	size_t held = user_tally_of(&namespace->files_in_flight, task_creds(task)->uid.real);
 
-	return account && account->files > task->process->limits.of[RLIMIT_NOFILE].rlim_cur &&
+	return held > task->process->limits.of[RLIMIT_NOFILE].rlim_cur &&
 	       !task_capable(task, CAP_SYS_RESOURCE) && !task_capable(task, CAP_SYS_ADMIN);
 }
 
@@ -55,16 +43,8 @@ static int charge_sender(struct unix_rights *rights, const struct task *task)
 		unix_collect_cycles(namespace);
 	if (over_limit(namespace, task))
 		return -ETOOMANYREFS;
-	rights->account = account_of(namespace, task);
-	if (!rights->account) {
-		rights->account = NEW(struct sender_account);
-		if (!rights->account)
-			return -ENOMEM;
-		tree_insert(&namespace->senders, &rights->account->node,
-			    task_creds(task)->uid.real);
-	}
-	rights->account->files += rights->count;
-	return 0;
+	rights->sender = task_creds(task)->uid.real;
+	return user_tally_add(&namespace->files_in_flight, rights->sender, rights->count);
 }
 
 int unix_rights_create(struct unix_namespace *namespace, struct task *task, const int *fds,
@@ -115,11 +95,7 @@ void unix_rights_deliver(const struct unix_rights *rights, struct socket_message
 
 static void free_rights(struct unix_rights *rights)
 {
-	rights->account->files -= rights->count;
-	if (rights->account->files == 0) {
-		tree_remove(&rights->namespace->senders, &rights->account->node);
-		heap_free(rights->account);
-	}
+	user_tally_subtract(&rights->namespace->files_in_flight, rights->sender, rights->count);
 	for (size_t i = 0; i < rights->count; i++) {
 		struct unix_socket *passed = unix_socket_in(rights->files[i]);
 

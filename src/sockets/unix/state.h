@@ -5,6 +5,7 @@
 #include "base/timer.h"
 #include "sockets/socket.h"
 #include "vfs/byte_ring.h"
+#include "vfs/user_tally.h"
 
 /* As Linux's net.unix.max_dgram_qlen, at the value that distributions set. */
 #define UNIX_MAX_DATAGRAMS 512
@@ -19,7 +20,7 @@ struct unix_namespace {
 	struct hash_table names;
 
 	/* These belong to rights.c. */
-	struct tree senders;
+	struct user_tally files_in_flight;
 	struct list in_flight;
 	struct list doomed;
 	bool draining;
