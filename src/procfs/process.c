@@ -193,6 +193,7 @@ static const struct proc_entry task_entries[] = {
 	{"mountinfo", PROC_FILE, show_mountinfo},
 	{"mounts", PROC_FILE, show_mounts},
 	{"net", PROC_DIRECTORY, .children = proc_net_entries},
+	{"ns", S_IFDIR | 0511, .children = proc_namespace_entries},
 	{"oom_adj", PROC_SETTING, show_oom_adj, store_oom_adj},
 	{"oom_score", PROC_FILE, show_oom_score},
 	{"oom_score_adj", PROC_SETTING, show_oom_score_adj, store_oom_score_adj},

@@ -40,3 +40,6 @@ int proc_open_mem(const struct proc_view *view, struct file *file);
 
 /* task_descriptors.c */
 extern const struct proc_series proc_descriptor_links, proc_descriptor_infos;
+
+/* task_namespaces.c */
+extern const struct proc_entry proc_namespace_entries[];

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/nsfs.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -439,4 +441,34 @@ TEST(mounts_and_mountinfo_show_proc)
 	CHECK(strstr(read_file("/proc/mounts"), " /proc proc rw"));
 	CHECK(strstr(read_file("/proc/self/mountinfo"),
 		     format(" %u:%u / /proc rw", major(status.st_dev), minor(status.st_dev))));
+}
+
+TEST(a_child_shares_its_parents_namespaces)
+{
+	pid_t child = start_sleeper();
+	struct stat own, childs, other_kind;
+
+	CHECK_OK(stat("/proc/self/ns/pid", &own));
+	CHECK_OK(stat(format("/proc/%d/ns/pid", child), &childs));
+	CHECK_OK(stat("/proc/self/ns/net", &other_kind));
+	CHECK(own.st_ino == childs.st_ino && own.st_ino != other_kind.st_ino);
+	CHECK_STREQ(link_target("/proc/self/ns/pid"), format("pid:[%lu]", own.st_ino));
+	end(child);
+}
+
+TEST(a_namespaces_file_tells_its_kind_and_owner)
+{
+	int uts = CHECK_OK(open("/proc/self/ns/uts", O_RDONLY));
+	int user = CHECK_OK(open("/proc/self/ns/user", O_RDONLY));
+	uid_t owner;
+
+	CHECK_EQ(ioctl(uts, NS_GET_NSTYPE), CLONE_NEWUTS);
+	CHECK_FAILS(ioctl(uts, NS_GET_PARENT), EINVAL);
+	CHECK_FAILS(ioctl(uts, NS_GET_OWNER_UID, &owner), EINVAL);
+	CHECK_OK(ioctl(user, NS_GET_OWNER_UID, &owner));
+	CHECK_FAILS(ioctl(user, NS_GET_USERNS), EPERM);
+
+	/* In a container, the owner may be out of reach. */
+	int found = ioctl(uts, NS_GET_USERNS);
+	CHECK(found < 0 ? errno == EPERM : ioctl(found, NS_GET_NSTYPE) == CLONE_NEWUSER);
 }
