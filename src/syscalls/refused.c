@@ -4,24 +4,16 @@
  */
 #include "syscalls/table.h"
 
-/* A family's own row for one of these numbers takes precedence. */
-#define WEAK_(pragma) _Pragma(#pragma)
-#undef REFUSED
-#define REFUSED(call_name, error, why)                                                             \
-	WEAK_(weak syscall_row_##call_name)                                                        \
-	SYSCALL_ROW_(call_name, .support = SUPPORT_REFUSED, .refusal = (error), .note = (why))
-
 #define NO_MODULES "there are no kernel modules"
 #define NO_MACHINE "the machine is not the guest's"
 #define NO_RINGS "no io_uring; programs fall back to epoll and threads"
 #define NO_KEYRINGS "no kernel keyrings"
 #define NO_QUOTAS "no disk quotas"
-#define NO_NUMA "the host places guest memory"
+#define HOSTS_MEMORY "the host manages guest memory"
 #define NO_KEYS "no memory protection keys"
 #define NO_LANDLOCK "no Landlock inside the sandbox"
 #define NO_FANOTIFY "no fanotify; inotify works"
 #define USE_MOUNT "no descriptor-based mounting; mount works"
-#define NO_NAMESPACES "a sandbox has one namespace of each kind"
 #define OBSOLETE "obsolete in Linux"
 #define TOO_NEW "newer than Linux 6.1"
 
@@ -46,16 +38,19 @@ REFUSED(request_key, ENOSYS, NO_KEYRINGS);
 REFUSED(keyctl, ENOSYS, NO_KEYRINGS);
 REFUSED(quotactl, ENOSYS, NO_QUOTAS);
 REFUSED(quotactl_fd, ENOSYS, NO_QUOTAS);
-REFUSED(mbind, ENOSYS, NO_NUMA);
-REFUSED(set_mempolicy, ENOSYS, NO_NUMA);
-REFUSED(get_mempolicy, ENOSYS, NO_NUMA);
-REFUSED(migrate_pages, ENOSYS, NO_NUMA);
-REFUSED(move_pages, ENOSYS, NO_NUMA);
-REFUSED(set_mempolicy_home_node, ENOSYS, NO_NUMA);
+REFUSED(mbind, ENOSYS, HOSTS_MEMORY);
+REFUSED(set_mempolicy, ENOSYS, HOSTS_MEMORY);
+REFUSED(get_mempolicy, ENOSYS, HOSTS_MEMORY);
+REFUSED(migrate_pages, ENOSYS, HOSTS_MEMORY);
+REFUSED(move_pages, ENOSYS, HOSTS_MEMORY);
+REFUSED(set_mempolicy_home_node, ENOSYS, HOSTS_MEMORY);
 REFUSED(pkey_alloc, ENOSYS, NO_KEYS);
 REFUSED(pkey_free, ENOSYS, NO_KEYS);
 REFUSED(pkey_mprotect, ENOSYS, NO_KEYS);
-REFUSED(memfd_secret, ENOSYS, "the host manages guest memory");
+REFUSED(memfd_secret, ENOSYS, HOSTS_MEMORY);
+REFUSED(process_madvise, ENOSYS, HOSTS_MEMORY);
+REFUSED(process_mrelease, ENOSYS, HOSTS_MEMORY);
+REFUSED(modify_ldt, ENOSYS, "no 16-bit or 32-bit segments");
 REFUSED(landlock_create_ruleset, ENOSYS, NO_LANDLOCK);
 REFUSED(landlock_add_rule, ENOSYS, NO_LANDLOCK);
 REFUSED(landlock_restrict_self, ENOSYS, NO_LANDLOCK);
@@ -76,8 +71,7 @@ REFUSED(swapon, EPERM, NO_MACHINE);
 REFUSED(swapoff, EPERM, NO_MACHINE);
 REFUSED(iopl, EPERM, NO_MACHINE);
 REFUSED(ioperm, EPERM, NO_MACHINE);
-REFUSED(unshare, EPERM, NO_NAMESPACES);
-REFUSED(setns, EPERM, NO_NAMESPACES);
+REFUSED(setns, EPERM, "no joining of namespaces");
 
 /* Numbers that Linux reserves and does not implement on x86-64. */
 REFUSED(uselib, ENOSYS, OBSOLETE);

@@ -19,10 +19,8 @@ static const struct syscall *rows_by_number[SYSCALL_LIMIT];
 __attribute__((constructor)) static void index_rows(void)
 {
 	for (const struct syscall *const *row = __start_syscall_rows; row != __stop_syscall_rows;
-	     row++) {
-		if (!rows_by_number[(*row)->number] || (*row)->call)
-			rows_by_number[(*row)->number] = *row;
-	}
+	     row++)
+		rows_by_number[(*row)->number] = *row;
 }
 
 const struct syscall *syscall_find(long number)

@@ -11,7 +11,7 @@ from conftest import ENVIRONMENT, TIME_LIMIT
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 BUSYBOX = Path("/bin/busybox")
 # Each puts the working directory on another of our filesystems.
-WORKSPACES = {"cow": [], "rw": ["--rw", "."], "tmpfs": ["--cwd", "/tmp"]}
+WORKSPACES = {"cow": [], "rw": ["--rw", "."], "tmpfs": ["--tmpfs", "/work", "--cwd", "/work"]}
 
 
 def script(name, shell="sh"):
@@ -46,10 +46,10 @@ def check_same(sentry, on_linux):
 
 @pytest.mark.parametrize("workspace", WORKSPACES)
 @pytest.mark.parametrize("name, needs", [
-    ("shell", []), ("git", ["git"]), ("tar", []), ("sqlite", ["sqlite3"]), ("make", ["make", "cc"]),
-], ids=lambda value: value if isinstance(value, str) else "in")
+    ("shell", "sh"), ("git", "git"), ("tar", "gzip"), ("sqlite", "sqlite3"), ("make", "make"),
+])
 def test_on_each_filesystem(check_same, name, needs, workspace):
-    require(*needs)
+    require(needs)
     check_same(script(name), *WORKSPACES[workspace])
 
 

@@ -1,0 +1,56 @@
+/* kcmp: whether two tasks share a kernel object. */
+#include <linux/kcmp.h>
+
+#include "sentry/task.h"
+#include "syscalls/table.h"
+
+/* Ordering objects by address would tell the guest where the sentry keeps them. */
+#define UNEQUAL_AND_UNORDERED 3
+
+static long compare(const void *first, const void *second)
+{
+	return first == second ? 0 : UNEQUAL_AND_UNORDERED;
+}
+
+static const struct file *file_of(const struct task *task, unsigned fd)
+{
+	return task->files && fd <= INT32_MAX ? fd_peek(task->files, (int)fd) : NULL;
+}
+
+static long sys_kcmp(struct task *task, pid_t first_id, pid_t second_id, int type,
+		     unsigned first_fd, unsigned second_fd)
+{
+	const struct task *first = task_find(task, first_id);
+	const struct task *second = task_find(task, second_id);
+
+	if (!first || !second)
+		return -ESRCH;
+	if (!task_may_inspect(task, first, false) || !task_may_inspect(task, second, false))
+		return -EPERM;
+
+	switch (type) {
+	case KCMP_FILE:
+		if (!file_of(first, first_fd) || !file_of(second, second_fd))
+			return -EBADF;
+		return compare(file_of(first, first_fd), file_of(second, second_fd));
+	case KCMP_VM:
+		return compare(first->mm, second->mm);
+	case KCMP_FILES:
+		return compare(first->files, second->files);
+	case KCMP_FS:
+		return compare(first->caller.fs, second->caller.fs);
+	case KCMP_SIGHAND:
+		return compare(first->process->signals.actions, second->process->signals.actions);
+	case KCMP_IO:
+		/* Neither has an I/O context, like Linux's tasks until they use a disk. */
+		return compare(NULL, NULL);
+	case KCMP_SYSVSEM:
+		return compare(first->ipc.undo, second->ipc.undo);
+	case KCMP_EPOLL_TFD:
+		return unsupported(task, -EOPNOTSUPP);
+	default:
+		return -EINVAL;
+	}
+}
+SYSCALL(kcmp, PARTIAL("unequal objects are not ordered; no KCMP_EPOLL_TFD"), ARG_INT, ARG_INT,
+	ARG_INT, ARG_FD, ARG_FD);
