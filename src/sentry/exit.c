@@ -82,19 +82,13 @@ bool process_reapable(const struct process *process)
 	return process->zombie && process->tasks.next == process->tasks.prev;
 }
 
-static void notify_tracer(struct task *task, int wait_status)
-{
-	wait_queue_wake(&task->ptrace.tracer->process->child_events, ANY_EVENT);
-	signal_tracee_exited(task, wait_status);
-}
-
 /* Reaps the zombie if its parent does not want to wait for it. A tracer hears first. */
 static void process_notify_parent(struct process *process)
 {
 	if (!process_reapable(process))
 		return;
 	if (process->leader->ptrace.tracer) {
-		notify_tracer(process->leader, process->exit_status);
+		signal_tracee_exited(process->leader, process->exit_status);
 		return;
 	}
 	wait_queue_wake(&process->parent->child_events, ANY_EVENT);
@@ -161,8 +155,8 @@ void task_exit(struct task *task)
 
 	if (process->exiting)
 		task->exit_status = process->exit_status;
-	ptrace_event(task, PTRACE_EVENT_EXIT, task->exit_status);
 	task->exiting = true;
+	ptrace_event(task, PTRACE_EVENT_EXIT, task->exit_status);
 	signals_exit_task(task);
 	timers_exit_task(task);
 	task_leave_mm(task);
@@ -176,7 +170,7 @@ void task_exit(struct task *task)
 	task->fiber = NULL;
 	process->live_tasks--;
 	if (task != process->leader && task->ptrace.tracer)
-		notify_tracer(task, status);
+		signal_tracee_exited(task, status);
 	else if (task != process->leader)
 		task_release(task);
 	if (process->execing)

@@ -69,6 +69,8 @@ struct process_signals {
 	/* What wait() has yet to report. It clears them. */
 	int unreported_stop; /* the signal, or 0 */
 	bool unreported_continue;
+
+	bool dumping; /* one task is writing a core file, and the others must keep still */
 };
 
 struct task_signals {

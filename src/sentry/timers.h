@@ -29,7 +29,8 @@ struct process_timers {
 
 struct task_timers {
 	struct cpu_watch cpu;
-	nanos cpu_time; /* as last read */
+	nanos cpu_time;	    /* as it last read it */
+	nanos cpu_estimate; /* the most that another task has been told */
 };
 
 /* Call after changing the process's RLIMIT_CPU. */

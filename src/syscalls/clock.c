@@ -15,15 +15,10 @@ MAY_BLOCK static long sys_clock_gettime(struct task *task, clockid_t id, guest_a
 	struct guest_clock clock;
 
 	TRY(guest_clock_find(task, id, &clock));
-	guest_clock_hold(&clock);
-	guest_clock_refresh(task, &clock);
-
-	nanos now = guest_clock_now(&clock);
-
-	guest_clock_release(&clock);
-	return nanos_to_guest(task, to, now);
+	return nanos_to_guest(task, to, guest_clock_read(task, &clock));
 }
-SYSCALL(clock_gettime, FULL, ARG_CLOCK, ARG_POINTER);
+SYSCALL(clock_gettime, PARTIAL("another thread's CPU clock is estimated from its process's"),
+	ARG_CLOCK, ARG_POINTER);
 
 static long sys_clock_getres(struct task *task, clockid_t id, guest_addr to)
 {
@@ -204,12 +199,8 @@ MAY_BLOCK static long sys_clock_nanosleep(struct task *task, clockid_t id, int f
 	TRY(guest_clock_find(task, id, &clock));
 	TRY(guest_clock_check_timer(task, &clock));
 	TRY(nanos_from_guest(task, request, &time));
-	if (clock.kind == CLOCK_OF_TASK) {
-		if (clock.pid == task->pid)
-			return -EINVAL;
-		guest_clock_refresh(task, &clock);
-		TRY(guest_clock_find(task, id, &clock));
-	}
+	if (clock.kind == CLOCK_OF_TASK && clock.pid == task->pid)
+		return -EINVAL;
 	if (flags & TIMER_ABSTIME)
 		return sleep_until(task, &clock, time) > 0 ? -ERESTARTNOHAND : 0;
 	return sleep_for_span(task, &(struct restart_record){

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <limits.h>
 
+#include "procfs/procfs.h"
 #include "sentry/pidfd.h"
 #include "sentry/signal/send.h"
 #include "sentry/task.h"
@@ -31,8 +32,7 @@ static long send_to_group(struct task *task, struct process_group *group, const 
 
 	if (!group)
 		return result;
-	GROUP_EACH(member, group)
-	{
+	GROUP_EACH(member, group) {
 		int sent = signal_send_checked(task, member->leader, true, info);
 
 		if (result != 0)
@@ -155,7 +155,7 @@ static long sys_pidfd_send_signal(struct task *task, int fd, int signal, guest_a
 	if (flags)
 		return -EINVAL;
 	TRY(fd_lookup(task->files, fd, &file));
-	TRY(process_of(pidfd_pid(file), &process));
+	TRY(process_of(pidfd_pid(file) ?: procfs_directory_pid(file), &process));
 	if (from) {
 		TRY(signal_info_from_guest(task, &info, from));
 		if (info.si_signo != signal)

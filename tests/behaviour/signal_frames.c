@@ -222,6 +222,22 @@ TEST(a_frame_that_cannot_be_written_is_a_segmentation_fault)
 		     SIGSEGV);
 }
 
+TEST(a_frame_makes_the_stack_grow)
+{
+	const size_t room = 4 << 20, size = 4096;
+	char *area = CHECK_OK(mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+
+	CHECK_OK(munmap(area, room));
+
+	char *stack =
+		CHECK_OK(mmap(area + room - size, size, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_GROWSDOWN, -1, 0));
+
+	handle(SIGTRAP, record_signal, 0);
+	__asm__ volatile("xchg %0, %%rsp; int3; xchg %0, %%rsp" ::"r"(stack + 256) : "memory");
+	CHECK_EQ(seen.count, 1);
+}
+
 TEST(sigaltstack_checks_its_arguments)
 {
 	stack_t stack;

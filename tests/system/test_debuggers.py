@@ -115,7 +115,7 @@ def test_strace_attaches_to_a_sleeper_and_sees_it_killed(sentry):
     result = sentry.shell("""
         sleep 60 & sleeper=$!
         strace -o /tmp/log -p $sleeper &
-        until grep -qs 'nanosleep' /tmp/log; do sleep 0.01; done
+        until grep -Eqs 'nanosleep|restart_syscall' /tmp/log; do sleep 0.01; done
         kill $sleeper; wait; cat /tmp/log""")
     assert "ERESTART_RESTARTBLOCK" in result.stdout
     assert "+++ killed by SIGTERM +++" in result.stdout
@@ -146,6 +146,19 @@ def test_gdb_attaches_to_a_running_program(sentry):
         kill $sleeper; wait $sleeper; echo status $?""")
     assert "nanosleep" in result.stdout
     assert "status 143" in result.stdout
+
+
+def test_gdb_reads_the_core_file_of_a_crash(sentry, tmp_path):
+    compile_c(tmp_path, FACTORIAL.replace("calls++;", "if (++calls == 3) *(int *)8 = 0;"))
+    result = sentry.shell("""
+        ./program; test -e core && echo unwanted
+        ulimit -c unlimited; ./program
+        gdb -nx -batch -ex 'print calls' -ex 'thread apply all backtrace' program core""")
+    assert result.stderr.count("Segmentation fault") == 2
+    assert result.stderr.count("(core dumped)") == 1
+    assert "unwanted" not in result.stdout
+    for expected in ["SIGSEGV", "$1 = 3", "factorial (n=5)", "in main ()"]:
+        assert expected in result.stdout
 
 
 @pytest.mark.parametrize("mistake, report", [

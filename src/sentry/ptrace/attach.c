@@ -115,6 +115,9 @@ void ptrace_exit_tracer(struct task *task)
 
 void ptrace_release_task(struct task *task)
 {
+	/* The tracer may be waiting for a leader that an exec by another thread has replaced. */
+	if (task->ptrace.tracer)
+		wait_queue_wake(&task->ptrace.tracer->process->child_events, ANY_EVENT);
 	unlink_tracee(task);
 }
 

@@ -1,10 +1,14 @@
 /* A stopped tracee's registers, in the layouts that ptrace(2) uses. Buffers are the tracer's. */
 #pragma once
 
+#include <sys/user.h>
+
 #include "sentry/ptrace.h"
 
 /* Sets or clears the trap flag, leaving one that the guest has set itself. */
 void ptrace_set_stepping(struct task *tracee, bool stepping);
+
+struct user_regs_struct ptrace_general_registers(const struct task *tracee);
 
 /* PTRACE_PEEKUSER and PTRACE_POKEUSER. They return 0 or -EIO. */
 int ptrace_peek_user(const struct task *tracee, uint64_t offset, uint64_t *value);
@@ -21,5 +25,6 @@ MAY_BLOCK int ptrace_get_registers(struct task *tracer, struct task *tracee,
 MAY_BLOCK int ptrace_set_registers(struct task *tracer, struct task *tracee,
 				   struct register_transfer *transfer);
 
-/* The AUDIT_ARCH_ value of the guest's calls. */
+/* The guest's CPU, as an AUDIT_ARCH_ and as an EM_ value. */
 uint32_t ptrace_audit_architecture(void);
+uint16_t ptrace_elf_machine(void);

@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <linux/audit.h>
 #include <string.h>
-#include <sys/user.h>
 
 #include "sentry/copy.h"
 #include "sentry/ptrace/stop.h"
@@ -24,6 +23,11 @@ uint32_t ptrace_audit_architecture(void)
 	return AUDIT_ARCH_X86_64;
 }
 
+uint16_t ptrace_elf_machine(void)
+{
+	return EM_X86_64;
+}
+
 void ptrace_set_stepping(struct task *tracee, bool stepping)
 {
 	if (stepping && !(tracee->regs.rflags & FLAG_TRAP)) {
@@ -35,7 +39,7 @@ void ptrace_set_stepping(struct task *tracee, bool stepping)
 	}
 }
 
-static struct user_regs_struct export_general(const struct task *tracee)
+struct user_regs_struct ptrace_general_registers(const struct task *tracee)
 {
 #define EXPORT(name) .name = tracee->regs.name
 	return (struct user_regs_struct){
@@ -75,7 +79,7 @@ static bool is_debug_register(uint64_t offset)
 
 int ptrace_peek_user(const struct task *tracee, uint64_t offset, uint64_t *value)
 {
-	struct user_regs_struct general = export_general(tracee);
+	struct user_regs_struct general = ptrace_general_registers(tracee);
 
 	if (offset % sizeof(*value) != 0 || offset >= sizeof(struct user))
 		return -EIO;
@@ -87,7 +91,7 @@ int ptrace_peek_user(const struct task *tracee, uint64_t offset, uint64_t *value
 
 int ptrace_poke_user(struct task *tracee, uint64_t offset, uint64_t value)
 {
-	struct user_regs_struct general = export_general(tracee);
+	struct user_regs_struct general = ptrace_general_registers(tracee);
 
 	if (offset % sizeof(value) != 0)
 		return -EIO;
@@ -109,11 +113,11 @@ static int fit_transfer(struct register_transfer *transfer)
 	else if (transfer->set == NT_PRFPREG)
 		size = FPU_LEGACY_BYTES;
 	else if (transfer->set == NT_X86_XSTATE)
-		size = fpu_features() ? fpu_size() : 0;
+		size = fpu_size();
 	else
 		return -EINVAL;
 	transfer->size = MIN(transfer->size, size);
-	return size > 0 ? (int)size : -ENODEV;
+	return (int)size;
 }
 
 MAY_BLOCK static int read_fpu(struct task *tracee, void *state)
@@ -146,7 +150,7 @@ int ptrace_get_registers(struct task *tracer, struct task *tracee,
 {
 	TRY(fit_transfer(transfer));
 	if (transfer->set == NT_PRSTATUS) {
-		struct user_regs_struct general = export_general(tracee);
+		struct user_regs_struct general = ptrace_general_registers(tracee);
 
 		return copy_to_guest(tracer, transfer->buffer, &general, transfer->size);
 	}
@@ -167,7 +171,7 @@ int ptrace_set_registers(struct task *tracer, struct task *tracee,
 	size_t whole = TRY(fit_transfer(transfer));
 
 	if (transfer->set == NT_PRSTATUS) {
-		struct user_regs_struct general = export_general(tracee);
+		struct user_regs_struct general = ptrace_general_registers(tracee);
 
 		TRY(copy_from_guest(tracer, &general, transfer->buffer, transfer->size));
 		return import_general(tracee, &general);

@@ -1,8 +1,10 @@
 /* What a task does about its signals on the way back to the guest. */
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "sentry/ptrace/stop.h"
 #include "sentry/signal/action.h"
+#include "sentry/signal/core_dump.h"
 #include "sentry/signal/frame.h"
 #include "sentry/signal/mask.h"
 #include "sentry/signal/send.h"
@@ -93,8 +95,10 @@ MAY_BLOCK static void act_on(struct task *task, siginfo_t *info)
 			group_stop_begin(task, signal);
 		break;
 	case DISPOSITION_TERMINATE:
-	case DISPOSITION_DUMP:
 		process_kill(task->process, signal);
+		break;
+	case DISPOSITION_DUMP:
+		process_kill(task->process, signal | (core_dump(task, info) ? WCOREFLAG : 0));
 		break;
 	}
 }
@@ -105,7 +109,9 @@ MAY_BLOCK static bool do_next(struct task *task)
 	struct task_signals *signals = &task->signals;
 	siginfo_t info;
 
-	if (task->timers.cpu.due || task->process->timers.cpu.due) {
+	if (task->process->signals.dumping) {
+		fiber_park();
+	} else if (task->timers.cpu.due || task->process->timers.cpu.due) {
 		timers_check_cpu(task);
 	} else if (ptrace_trap_due(task)) {
 		ptrace_trap(task);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "sentry/copy.h"
+#include "sentry/mm/life.h"
 #include "sentry/signal/action.h"
 #include "sentry/signal/flags_x86_64.h"
 #include "sentry/signal/mask.h"
@@ -68,7 +69,7 @@ _Static_assert(offsetof(struct image, fpu) % CALL_ALIGNMENT == sizeof(guest_addr
 
 static size_t saved_fpu_bytes(void)
 {
-	return fpu_size() + (fpu_features() ? sizeof(uint32_t) : 0);
+	return fpu_size() + sizeof(uint32_t);
 }
 
 static size_t image_bytes(void)
@@ -96,19 +97,16 @@ static guest_addr place_frame(const struct task *task, const struct signal_actio
 
 static void annotate_fpu(struct image *image)
 {
-	struct xsave_note note = {0};
-	uint32_t end_magic = XSAVE_END_MAGIC;
+	const struct xsave_note note = {
+		.magic = XSAVE_START_MAGIC,
+		.bytes_with_end_magic = saved_fpu_bytes(),
+		.features = fpu_features(),
+		.bytes = fpu_size(),
+	};
+	const uint32_t end_magic = XSAVE_END_MAGIC;
 
-	if (fpu_features()) {
-		note = (struct xsave_note){
-			.magic = XSAVE_START_MAGIC,
-			.bytes_with_end_magic = saved_fpu_bytes(),
-			.features = fpu_features(),
-			.bytes = fpu_size(),
-		};
-		memcpy((char *)image + offsetof(struct image, fpu) + fpu_size(), &end_magic,
-		       sizeof(end_magic));
-	}
+	memcpy((char *)image + offsetof(struct image, fpu) + fpu_size(), &end_magic,
+	       sizeof(end_magic));
 	memcpy(image->fpu.bytes + XSAVE_NOTE_OFFSET, &note, sizeof(note));
 	/* A handler that edits the legacy area does not know that it must also set these. */
 	xsave_change_present(&image->fpu, ~0ULL, XSAVE_LEGACY_FEATURES);
@@ -116,8 +114,7 @@ static void annotate_fpu(struct image *image)
 
 static void describe_task(const struct task *task, struct frame *frame, signal_set mask)
 {
-	frame->context_flags =
-		CONTEXT_HAS_SS | CONTEXT_STRICT_SS | (fpu_features() ? CONTEXT_HAS_XSAVE : 0);
+	frame->context_flags = CONTEXT_HAS_SS | CONTEXT_STRICT_SS | CONTEXT_HAS_XSAVE;
 	frame->stack = task->signals.stack;
 	memcpy(frame->registers, &task->regs, sizeof(frame->registers));
 	frame->cs = USER_CODE_SEGMENT;
@@ -127,6 +124,16 @@ static void describe_task(const struct task *task, struct frame *frame, signal_s
 	frame->fault_address = task->signals.last_fault.address;
 	frame->old_style_mask = mask;
 	frame->mask = mask;
+}
+
+/* The frame may be the first thing to reach past the end of a stack that grows. */
+MAY_BLOCK static int write_image(struct task *task, guest_addr address, const struct image *image)
+{
+	if (copy_to_guest(task, address, image, image_bytes()) == 0)
+		return 0;
+	if (!mm_grow_stack(task, &(struct fault){SIGSEGV, SEGV_MAPERR, address}))
+		return -EFAULT;
+	return copy_to_guest(task, address, image, image_bytes());
 }
 
 static void enter_handler(struct registers *regs, guest_addr handler, int signal, guest_addr frame)
@@ -156,7 +163,7 @@ int signal_frame_push(struct task *task, const struct signal_action *action, con
 	image.frame.return_address = action->restorer;
 	image.frame.fpu = address + offsetof(struct image, fpu);
 	image.frame.info = *info;
-	TRY(copy_to_guest(task, address, &image, image_bytes()));
+	TRY(write_image(task, address, &image));
 
 	enter_handler(&task->regs, action->handler, info->si_signo, address);
 	fpu_reset(&image.fpu);

@@ -86,6 +86,8 @@ static bool admit(struct process *process, const struct task *addressee, int sig
 		process_kill(process, SIGKILL);
 		return false;
 	}
+	if (process->signals.dumping)
+		return false;
 	if (signal == SIGCONT)
 		group_continue(process);
 	else if (SIGNAL_BIT(signal) & STOP_SIGNALS)

@@ -11,13 +11,10 @@
 #define XSAVE_MIN_BYTES 576
 #define XSAVE_LEGACY_FEATURES 3ULL /* x87 and SSE */
 
-/* Does nothing on a CPU without XSAVE. */
 static inline void xsave_change_present(struct fpu_state *state, uint64_t keep, uint64_t add)
 {
 	uint64_t present;
 
-	if (!fpu_features())
-		return;
 	memcpy(&present, state->bytes + XSAVE_PRESENT_OFFSET, sizeof(present));
 	present = (present & keep) | add;
 	memcpy(state->bytes + XSAVE_PRESENT_OFFSET, &present, sizeof(present));

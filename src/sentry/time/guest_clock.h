@@ -37,9 +37,11 @@ int guest_clock_check_timer(const struct task *task, const struct guest_clock *c
 /* The watch of a CPU clock, or NULL if its owner has exited. */
 struct cpu_watch *guest_clock_watch(const struct guest_clock *clock);
 
-/* A task's CPU time costs a trip to its thread, so that clock stands still between these calls. */
+/* Only a task's own fiber can ask its thread for its CPU time, so that clock moves only here. */
 MAY_BLOCK void guest_clock_refresh(struct task *caller, const struct guest_clock *clock);
 nanos guest_clock_now(const struct guest_clock *clock);
+/* For clock_gettime: as fresh as can be, which for another task is an estimate. */
+MAY_BLOCK nanos guest_clock_read(struct task *caller, const struct guest_clock *clock);
 nanos guest_clock_resolution(const struct guest_clock *clock);
 
 /* The moment on clock_now() at which a clock of the host will have reached `time`. */
