@@ -151,7 +151,8 @@ int goferfs_set_xattr(struct dentry *dentry, const char *name, const void *value
 		return -ENOMEM;
 	call.data = data.data;
 	call.request.data_length = data.length;
-	call.request.flags = (flags & XATTR_CREATE ? GOFER_NO_REPLACE : 0) |
-			     (flags & XATTR_REPLACE ? GOFER_REPLACE : 0);
+	if (value)
+		call.request.flags = (flags & XATTR_CREATE ? GOFER_NO_REPLACE : 0) |
+				     (flags & XATTR_REPLACE ? GOFER_REPLACE : 0);
 	return change_metadata(dentry, &call, IN_ATTRIB);
 }
