@@ -8,7 +8,13 @@
 
 static long sys_close(struct task *task, int fd)
 {
-	return fd_close(task->files, fd);
+	AUTO(file) struct file *file = NULL;
+
+	TRY(fd_lookup_any(task->files, fd, &file));
+	fd_close(task->files, fd);
+	if (file->ops->linger && file->ref.count == 1)
+		file->ops->linger(file);
+	return 0;
 }
 SYSCALL(close, FULL, ARG_FD);
 

@@ -178,8 +178,9 @@ off_t file_seek(struct file *file, off_t offset, int whence)
 {
 	if (whence < SEEK_SET || whence > SEEK_HOLE)
 		return -EINVAL;
+	/* On a file that only carries events, such as an eventfd, Linux lets a seek do nothing. */
 	if (!file->ops->seek)
-		return -ESPIPE;
+		return file->inode == file->inode->fs->vfs->shared_anonymous_inode ? 0 : -ESPIPE;
 	file->position = TRY(file->ops->seek(file, offset, whence));
 	return file->position;
 }

@@ -54,6 +54,8 @@ struct file_ops {
 	int (*allocate)(struct file *file, int mode, off_t offset, off_t length);
 	/* Appends this kind's own lines of /proc/PID/fdinfo. */
 	void (*describe)(struct file *file, struct text *text);
+	/* close(2) is about to drop the last reference, and may wait first, as for SO_LINGER. */
+	MAY_BLOCK void (*linger)(struct file *file);
 	/* The last reference has gone. Must not block: it may run outside a fiber. */
 	void (*release)(struct file *file);
 };

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -132,6 +133,7 @@ TEST(seeking_is_bounded_below)
 	CHECK_EQ(status_of_fd(fd).st_size, 6);
 	CHECK_OK(pipe(ends));
 	CHECK_FAILS(lseek(ends[0], 0, SEEK_CUR), ESPIPE);
+	CHECK_EQ(lseek(eventfd(0, 0), 5, SEEK_SET), 0);
 }
 
 static void check_sparse(int fd, off_t far)
