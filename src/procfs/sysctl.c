@@ -29,15 +29,8 @@ static int show_uts_name(const struct proc_view *view, struct text *text)
 	return 0;
 }
 
-/* Being root is not enough: that would be a way around the capability of sethostname(2). */
-static int check_administrator(const struct proc_view *view)
-{
-	return task_capable(view->reader, CAP_SYS_ADMIN) ? 0 : -EPERM;
-}
-
 static int store_uts_name(const struct proc_view *view, const char *value)
 {
-	TRY(check_administrator(view));
 	memset(uts_name(view), 0, UTS_NAME_BYTES);
 	memcpy(uts_name(view), value, MIN(strcspn(value, "\n"), UTS_NAME_BYTES - 1));
 	return 0;
@@ -68,7 +61,9 @@ static int store_last_pid(const struct proc_view *view, const char *value)
 {
 	long number;
 
-	TRY(check_administrator(view));
+	if (!task_capable(view->reader, CAP_SYS_ADMIN) &&
+	    !task_capable(view->reader, CAP_CHECKPOINT_RESTORE))
+		return -EPERM;
 	TRY(proc_parse_number(value, 0, view->kernel->pid_max, &number));
 	view->kernel->last_pid = (pid_t)number;
 	return 0;

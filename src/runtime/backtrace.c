@@ -4,13 +4,14 @@
 #include <gelf.h>
 #include <inttypes.h>
 #include <link.h>
+#include <seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/host_fd.h"
 #include "base/log.h"
-#include "syscalls/table.h"
+#include "runtime/string_list.h"
 
 DEFINE_AUTO(elf, Elf *, elf_end);
 
@@ -80,13 +81,14 @@ static void print_frame(size_t number, uint64_t address)
 
 void backtrace_print_crash(const struct crash_report *crash)
 {
-	const struct syscall *call = syscall_find(crash->denied_call);
+	AUTO(string)
+	char *call = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, crash->denied_call);
 	const char *signal = sigabbrev_np(crash->signal);
 
-	if (crash->signal == SIGSYS)
+	if (crash->denied_call >= 0)
 		log_message(
 			"internal error: the sentry's seccomp policy denied the host call %s (%d)",
-			call ? call->name : "number", crash->denied_call);
+			call ? call : "number", crash->denied_call);
 	else
 		log_message("internal error: the sentry crashed with SIG%s at address %#" PRIx64,
 			    signal ? signal : "?", crash->address);

@@ -20,7 +20,7 @@ struct control_order {
 /* From the sentry, as its last act. */
 struct crash_report {
 	int signal;
-	int denied_call; /* for SIGSYS */
+	int denied_call; /* its number, or -1 */
 	uint64_t address;
 	uint64_t frame_count;
 	uint64_t frames[CRASH_FRAMES];

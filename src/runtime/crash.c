@@ -29,7 +29,7 @@ static void report_and_exit(int signal, siginfo_t *info, void *context)
 	if (!report.signal) {
 		report.signal = signal;
 		report.address = (uintptr_t)info->si_addr;
-		report.denied_call = signal == SIGSYS ? info->si_syscall : -1;
+		report.denied_call = signal == SIGSYS && info->si_code > 0 ? info->si_syscall : -1;
 		_Unwind_Backtrace(add_frame, NULL);
 	}
 	syscall(SYS_write, report_fd, &report, sizeof(report));

@@ -1,12 +1,12 @@
 #include "runtime/run_view.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/path_text.h"
+#include "runtime/run_program.h"
 #include "runtime/system_view.h"
+#include "runtime/view_lookup.h"
 
 static void add_defaults(const struct run_options *options, const char *home,
 			 struct sandbox_spec *spec)
@@ -30,31 +30,10 @@ static void add_defaults(const struct run_options *options, const char *home,
 	system_view_add_fresh(spec);
 }
 
-static bool is_hidden(const struct sandbox_spec *spec, const char *host_path)
-{
-	for (size_t i = 0; i < spec->hidden.count; i++) {
-		if (path_is_within(host_path, spec->hidden.items[i]))
-			return true;
-	}
-	return false;
-}
-
-/* The host path behind a path of the guest, or NULL. */
-static char *host_path_of(const struct sandbox_spec *spec, const char *guest_path)
-{
-	AUTO(string) char *path = path_normalized("/", guest_path);
-	const struct view_entry *entry = spec_view_at(spec, path);
-
-	if (!entry || !view_is_host_tree(entry))
-		return NULL;
-	return path_rebased(path, entry->target, entry->source);
-}
-
 /* The user may mean a path of the host or one of the guest, so both are hidden. */
 static int hide(struct sandbox_spec *spec, const char *path, struct error *error)
 {
-	AUTO(string) char *behind = path[0] == '/' ? host_path_of(spec, path) : NULL;
-	char *as_guest = behind ? realpath(behind, NULL) : NULL;
+	char *as_guest = path[0] == '/' ? view_resolve(spec, path) : NULL;
 	char *as_host = realpath(path, NULL);
 
 	if (!as_guest && !as_host)
@@ -71,7 +50,7 @@ static int remove_hidden_trees(struct sandbox_spec *spec, struct error *error)
 	for (size_t i = spec->view_count; i-- > 0;) {
 		const struct view_entry *entry = &spec->view[i];
 
-		if (!view_is_host_tree(entry) || !is_hidden(spec, entry->source))
+		if (!view_is_host_tree(entry) || !view_hides(spec, entry->source))
 			continue;
 		if (entry->origin)
 			return error_set(error, -EINVAL,
@@ -93,8 +72,7 @@ static const char *why_not_shown(const char *directory, const struct host_users 
 		if (path_is_within(users->homes.items[i], directory))
 			return "it holds a home directory";
 	}
-	if (path_is_within(directory, "/proc") || path_is_within(directory, "/sys") ||
-	    (path_is_within(directory, "/dev") && !path_is_within(directory, "/dev/shm")))
+	if (system_view_belongs_to_kernel(directory))
 		return "it belongs to the host's kernel";
 	for (const char *const *path = system_view_private_paths; *path; path++) {
 		if (path_is_within(directory, *path))
@@ -125,7 +103,7 @@ static bool add_current_directory(const struct run_options *options, const struc
 	}
 	if (settled_by_flags(options, directory))
 		return true;
-	if (is_hidden(spec, directory))
+	if (view_hides(spec, directory))
 		return false;
 
 	const char *reason = why_not_shown(directory, users);
@@ -155,51 +133,6 @@ static bool add_current_directory(const struct run_options *options, const struc
 	return true;
 }
 
-static bool is_regular_file(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* A program that is named by a path outside the view is shown as that one file. */
-static void add_program(const struct run_options *options, bool has_current_directory,
-			struct sandbox_spec *spec)
-{
-	bool relative = spec->program[0] != '/';
-
-	/* With --cwd, a relative path starts there, in the guest. */
-	if (!strchr(spec->program, '/') ||
-	    (relative && (options->given.directory || !options->host_directory)))
-		return;
-
-	AUTO(string) char *path = path_normalized(options->host_directory, spec->program);
-	AUTO(string) char *behind = host_path_of(spec, path);
-	const struct view_entry *above = spec_view_at(spec, path);
-	bool in_rootfs = options->rootfs && above && strcmp(above->target, "/") == 0;
-	bool outside = !behind ||
-		       (in_rootfs && faccessat(AT_FDCWD, behind, F_OK, AT_SYMLINK_NOFOLLOW) < 0);
-	AUTO(string) char *source = realpath(spec->program, NULL);
-
-	if (outside && source && is_regular_file(source) && !is_hidden(spec, source) &&
-	    !system_view_overlaps(path) && !path_is_within(path, "/proc"))
-		spec_add_view(spec, &(struct view_entry){VIEW_READ_ONLY, path, source});
-	if (relative && (outside || !has_current_directory)) {
-		free(spec->program);
-		spec->program = TAKE(path);
-	}
-}
-
-static bool shows_anything_within(const struct sandbox_spec *spec, const char *host_path)
-{
-	for (size_t i = 0; i < spec->view_count; i++) {
-		if (view_is_host_tree(&spec->view[i]) &&
-		    path_is_within(spec->view[i].source, host_path))
-			return true;
-	}
-	return false;
-}
-
 /* Keeps out what a system directory would bring along, unless the user asked for a part of it. */
 static void hide_by_default(struct sandbox_spec *spec, const char *path)
 {
@@ -207,7 +140,7 @@ static void hide_by_default(struct sandbox_spec *spec, const char *path)
 
 	if (!entry || !entry->public_only || strcmp(entry->target, path) == 0)
 		return;
-	if (!shows_anything_within(spec, path))
+	if (!view_shows_anything_within(spec, path))
 		string_list_add(&spec->hidden, string_copy(path));
 	else
 		spec_add_view(spec, &(struct view_entry){VIEW_TMPFS, (char *)path, .mode = 0755});
@@ -224,7 +157,7 @@ int run_view_build(const struct run_options *options, const struct host_users *u
 	TRY(remove_hidden_trees(spec, error));
 
 	bool has_current_directory = add_current_directory(options, users, spec);
-	add_program(options, has_current_directory, spec);
+	run_program_expose(options, has_current_directory, spec);
 	for (const char *const *path = system_view_private_paths; *path; path++)
 		hide_by_default(spec, *path);
 	for (size_t i = 0; i < users->homes.count; i++)

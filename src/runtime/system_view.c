@@ -149,3 +149,9 @@ bool system_view_overlaps(const char *path)
 	}
 	return false;
 }
+
+bool system_view_belongs_to_kernel(const char *path)
+{
+	return path_is_within(path, "/proc") || path_is_within(path, "/sys") ||
+	       (path_is_within(path, "/dev") && !path_is_within(path, "/dev/shm"));
+}

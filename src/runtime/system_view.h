@@ -10,5 +10,7 @@ void system_view_add_fresh(struct sandbox_spec *spec);
 
 /* Whether a host path is, holds or lies in one of the host's system directories. */
 bool system_view_overlaps(const char *path);
+/* Whether it lies in the host's /proc, /sys or /dev. */
+bool system_view_belongs_to_kernel(const char *path);
 /* Host paths with private keys, in case their modes do not protect them. Ends with NULL. */
 extern const char *const system_view_private_paths[];

@@ -137,6 +137,15 @@ def test_a_program_outside_the_view_is_shown_alone(caller):
     assert caller.run("--hide", tool.parent, tool).returncode == 127
 
 
+def test_a_program_that_only_the_hosts_path_finds_is_explained(caller):
+    tool = caller.write(caller.home / "bin/tool", "#!/bin/sh\necho ran\n", 0o755)
+    search = {"PATH": f"{tool.parent}:/usr/bin"}
+    result = caller.run("tool", env=search)
+    assert result.returncode == 127 and f"{tool} is outside the sandbox" in result.stderr
+    result = caller.run("--ro", tool.parent, "tool", env=search)
+    assert (result.stdout, result.stderr) == ("ran\n", "")
+
+
 def test_a_symlink_resolves_in_the_sandbox(caller):
     secret = caller.write(caller.home / "secret", "#!/bin/sh\necho secret\n", 0o755)
     (caller.directory / "absolute").symlink_to(secret)
@@ -236,6 +245,13 @@ def test_rootfs(caller):
     assert "/bin" in path.split(":")
     assert os.listdir(root) == ["bin"]
     assert caller.run("--rootfs", root, "/bin/bash").returncode == 127
+
+
+def test_hide_follows_a_symlink_inside_the_rootfs(caller):
+    root = caller.write(caller.base / "root/data/secret").parents[1]
+    shutil.copy("/bin/busybox", root)
+    (root / "link").symlink_to("/data")
+    assert caller.output("--rootfs", root, "--hide", "/link/secret", "/busybox", "ls", "/data") == ""
 
 
 @pytest.mark.parametrize("name", ODD_NAMES, ids=ascii)
