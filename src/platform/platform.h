@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sched.h>
+
 #include "base/clock.h"
 #include "base/fiber.h"
 #include "base/host_fd.h"
@@ -54,6 +56,7 @@ struct platform_layout {
  */
 int platform_create(const struct platform_options *options, struct platform **created,
 		    struct error *error);
+/* Also collects the stubs, which is what counts their CPU time as this process's children's. */
 void platform_destroy(struct platform *platform);
 const struct platform_layout *platform_layout(const struct platform *platform);
 /* For the worker: wakes the fibers whose threads have stopped, and dispatches host events. */
@@ -74,6 +77,8 @@ MAY_BLOCK int thread_create(struct thread *creator, struct thread **created);
 /* The first thing to do with a thread from space_fork() or thread_create(). */
 MAY_BLOCK void thread_await_start(struct thread *thread);
 void thread_release(struct thread *thread);
+/* From anywhere: keeps it on these of the host's CPUs. */
+void thread_pin(struct thread *thread, const cpu_set_t *cpus);
 
 enum stop_reason {
 	STOP_CALL,	   /* `number` and the registers describe a call */

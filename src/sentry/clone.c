@@ -129,6 +129,7 @@ static void child_main(void *argument)
 	pid_t id = task_id(task);
 
 	thread_await_start(task->thread);
+	thread_pin(task->thread, &task->identity.affinity);
 	if (task->set_child_tid)
 		COPY_OUT(task, task->set_child_tid, &id);
 	/* It may have been born into a group stop, or under a tracer. */
@@ -185,10 +186,12 @@ static void await_vfork_child(struct vfork_wait *wait, const struct body *body)
 {
 	while (wait->child && !task_must_exit(wait->parent))
 		fiber_park();
-	if (wait->child)
+	if (wait->child) {
 		wait->child->vfork_parent = NULL; /* it keeps the thread */
-	else if (wait->thread_lent)
+	} else if (wait->thread_lent) {
 		thread_set_fpu(wait->parent->thread, &body->parent_fpu);
+		thread_pin(wait->parent->thread, &wait->parent->identity.affinity);
+	}
 }
 
 /*

@@ -133,6 +133,23 @@ TEST(a_mapping_that_the_machine_cannot_back_fails_and_leaves_nothing)
 	CHECK(!is_mapped(place));
 }
 
+TEST(a_fork_that_the_machine_cannot_back_fails_and_the_next_one_works)
+{
+	enum {
+		PIECES = 4096
+	};
+	const size_t piece = 1UL << 30;
+	char *place = CHECK_OK(mmap(NULL, PIECES * piece, PROT_NONE, ANONYMOUS, -1, 0));
+
+	if (read_file("/proc/sys/vm/overcommit_memory")[0] != '0')
+		SKIP("this machine does not overcommit by guesswork");
+	for (size_t i = 0; i < PIECES; i++)
+		CHECK_OK(mprotect(place + i * piece, piece, PROT_READ | PROT_WRITE));
+	CHECK_FAILS(fork(), ENOMEM);
+	CHECK_OK(munmap(place, PIECES * piece));
+	CHECK_EXITS(IN_CHILD({}), 0);
+}
+
 TEST(munmap_cuts_holes_and_accepts_them)
 {
 	char *memory = map_pages(3, PROT_READ | PROT_WRITE);

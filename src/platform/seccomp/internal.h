@@ -24,6 +24,7 @@ struct platform {
 	struct platform_layout layout;
 	guest_addr window;
 	size_t max_threads;
+	cpu_set_t cpus;
 	int cpu_count;
 
 	int slots_fd;		    /* one sparse memfd holds every slot */
@@ -108,6 +109,7 @@ struct thread {
 	pid_t id; /* 0 before its hello */
 	char *slot;
 	struct mailbox *box;
+	bool pinned;	     /* to fewer CPUs than the sandbox has */
 	struct fiber *fiber; /* the one that is waiting for it, if any */
 
 	/* Before its hello. */

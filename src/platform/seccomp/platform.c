@@ -77,6 +77,8 @@ int platform_create(const struct platform_options *options, struct platform **cr
 void platform_destroy(struct platform *platform)
 {
 	spares_destroy(platform);
+	LIST_EACH_SAFE(space, &platform->spaces, struct space, link)
+		space_kill(space);
 	spaces_reap(platform, true);
 	timer_cancel(&platform->watchdog);
 	if (platform->child_signals.fd >= 0)

@@ -178,6 +178,7 @@ static int order_clone(struct thread *parent, struct thread *child)
 	struct platform *platform = space->platform;
 	bool new_process = is_first(child);
 
+	child->pinned = parent->pinned;
 	child->secret = random_u64();
 	child->parent = parent->space;
 	ref_get(&parent->space->ref);
@@ -203,11 +204,18 @@ static int order_clone(struct thread *parent, struct thread *child)
 
 int space_clone(struct thread *parent, struct space **space, struct thread **first)
 {
-	TRY(space_allocate(parent->space->platform, space, first));
-	int result = order_clone(parent, *first);
-	if (result < 0)
-		space_destroy(TAKE(*space));
-	return result;
+	struct space *child;
+	struct thread *thread;
+
+	TRY(space_allocate(parent->space->platform, &child, &thread));
+	int result = order_clone(parent, thread);
+	if (result < 0) {
+		space_destroy(child);
+		return result;
+	}
+	*space = child;
+	*first = thread;
+	return 0;
 }
 
 int space_fork(struct thread *parent, struct space **space, struct thread **first)
@@ -271,6 +279,17 @@ void thread_release(struct thread *thread)
 	if (--space->threads_in_use > 0)
 		thread_flush_writes(thread);
 	list_prepend(&space->idle_threads, &thread->idle_link);
+}
+
+void thread_pin(struct thread *thread, const cpu_set_t *cpus)
+{
+	const cpu_set_t *all = &thread->space->platform->cpus;
+	bool pinned = !CPU_EQUAL(cpus, all);
+
+	if (!thread->id || thread->space->dead || (!pinned && !thread->pinned))
+		return;
+	sched_setaffinity(thread->id, sizeof(*cpus), cpus);
+	thread->pinned = pinned;
 }
 
 size_t space_thread_count(const struct space *space)

@@ -25,9 +25,8 @@
 
 void worker_init(struct platform *platform)
 {
-	cpu_set_t cpus;
-
-	platform->cpu_count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+	sched_getaffinity(0, sizeof(platform->cpus), &platform->cpus);
+	platform->cpu_count = CPU_COUNT(&platform->cpus);
 	platform->worker.streak_needed = MIN_STREAK;
 }
 

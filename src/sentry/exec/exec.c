@@ -49,6 +49,7 @@ static void switch_image(struct task *task, struct image *image)
 	task->earlier_cpu_time = process->cpu_time_offset.user + process->cpu_time_offset.system;
 	task->mm = TAKE(image->mm);
 	task->thread = TAKE(image->thread);
+	thread_pin(task->thread, &task->identity.affinity);
 	task->regs = registers_at_start(image->entry, task->mm->stack_start);
 }
 

@@ -120,6 +120,13 @@ static int place(const struct mm *mm, const struct map_request *request, struct 
 	return 0;
 }
 
+/* It becomes private on the host, so that not even a lying stub can write through it. */
+static void forbid_writing(struct vma *model)
+{
+	model->flags &= ~VMA_WRITES_THROUGH;
+	model->max_prot &= ~PROT_WRITE;
+}
+
 /* Checks what the open file allows, and asks it for the host file behind the mapping. */
 static int attach_file(struct file *file, struct vma *model, struct host_fd **backing)
 {
@@ -127,11 +134,8 @@ static int attach_file(struct file *file, struct vma *model, struct host_fd **ba
 
 	if (ADD_OVERFLOWS(model->offset, model->end - model->start, &end) || end > INT64_MAX)
 		return -EOVERFLOW;
-	if ((model->flags & VMA_SHARED) && !file_writable(file)) {
-		/* Private on the host, so that not even a lying stub can write through it. */
-		model->flags &= ~VMA_WRITES_THROUGH;
-		model->max_prot &= ~PROT_WRITE;
-	}
+	if ((model->flags & VMA_SHARED) && !file_writable(file))
+		forbid_writing(model);
 	if (!file_readable(file) || (model->prot & PROT_WRITE & ~model->max_prot))
 		return -EACCES;
 	if (file->path.mount->flags & MS_NOEXEC)
@@ -143,8 +147,9 @@ static int attach_file(struct file *file, struct vma *model, struct host_fd **ba
 	if (model->flags & VMA_GROWS_DOWN)
 		return -EINVAL;
 
-	int writes_through = model->flags & VMA_WRITES_THROUGH;
-	TRY(file->ops->map(file, model->prot, writes_through, backing));
+	bool writes_through = model->flags & VMA_WRITES_THROUGH;
+	if (TRY(file->ops->map(file, model->prot, writes_through, backing)) == MAP_NEVER_WRITABLE)
+		forbid_writing(model);
 	if (*backing)
 		model->file = file;
 	return 0;

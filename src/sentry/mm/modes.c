@@ -247,11 +247,18 @@ int mm_lock_all(struct task *task, bool current, bool future)
 
 	if (!mm_may_lock(task, 1))
 		return -EPERM;
-	if (current && !mm_may_lock(task, mm->mapped_bytes))
+
+	/* The stack is mapped whole, and Linux would count only the little that is in use. */
+	const struct vma *stack = mm_find(mm, mm->stack_start);
+	struct address_range spared = {stack ? stack->start : 0, stack ? stack->end : 0};
+	if (current && !mm_may_lock(task, mm->mapped_bytes - (spared.end - spared.start)))
 		return -ENOMEM;
 	mm->lock_future = future;
-	if (current)
-		change_flags(mm, (struct address_range){0, USER_ADDRESS_END}, VMA_LOCKED, 0);
+	if (current) {
+		change_flags(mm, (struct address_range){0, spared.start}, VMA_LOCKED, 0);
+		change_flags(mm, (struct address_range){spared.end, USER_ADDRESS_END}, VMA_LOCKED,
+			     0);
+	}
 	return 0;
 }
 

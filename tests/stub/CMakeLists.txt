@@ -1,0 +1,5 @@
+# A guest that knows the stub's layout. tests/system/test_stub.py runs it, in a sandbox only.
+add_executable(hostile_guest hostile_guest.c)
+target_link_libraries(hostile_guest PRIVATE check)
+target_include_directories(hostile_guest PRIVATE
+  ${PROJECT_BINARY_DIR}/layers/base ${PROJECT_BINARY_DIR}/layers/platform)
