@@ -10,9 +10,10 @@ sys.path.insert(0, str(REPOSITORY))
 from bench.row import Row  # noqa: E402
 from bench.table import Measured, Samples  # noqa: E402
 from tools import process, runtimes  # noqa: E402
-from tools.coverage import ltp, page, report, terminal  # noqa: E402
+from tools.coverage import ltp, page, report, suites, terminal  # noqa: E402
 from tools.results import Result  # noqa: E402
 
+DOCKER_CAPABILITY_BITS = 0xa80425fb
 FAULTY_TESTS = """
 #include <signal.h>
 #include "helpers.h"
@@ -66,6 +67,17 @@ def test_ltp_never_runs_on_the_hosts_kernel(mock_ltp):
     with pytest.raises(runtimes.Unavailable, match="the host's"):
         mock_ltp.run(runtimes.Linux(), "good01", 30)
     assert mock_ltp.refusal(runtimes.Runc)
+
+
+def test_other_peoples_suites_get_no_power_over_the_host():
+    linux = runtimes.Linux()
+    finished = linux.run(runtimes.Job(["cat", "/proc/self/status", "/proc/net/dev"],
+                                      wrapper=suites.private_namespaces(linux)))
+    assert finished.ok, finished.explain()
+    fields = dict(line.split(":", 1) for line in finished.stdout.splitlines() if ":" in line)
+    assert int(fields["CapBnd"], 16) & ~DOCKER_CAPABILITY_BITS == 0
+    assert int(fields["CapEff"], 16) & ~DOCKER_CAPABILITY_BITS == 0
+    assert int(fields["Pid"]) < 10
 
 
 @pytest.mark.parametrize("test, seconds, outcome, detail", [

@@ -10,7 +10,7 @@ from tools import behaviour
 from tools.process import Command
 from tools.project import PYTHON
 from tools.results import FAIL, PASS, SKIP, Result, junit_results
-from tools.runtimes import Job, Linux, Runtime, Unavailable
+from tools.runtimes import DOCKER_CAPABILITIES, Job, Linux, Runtime, Unavailable
 
 
 class Suite:
@@ -29,12 +29,15 @@ class Suite:
 
 
 def private_namespaces(runtime: Runtime) -> Command:
-    """A wrapper that leaves Linux's own run with just a loopback, and nothing behind it."""
+    """A wrapper that gives Linux's own run what the others have: just a loopback, and only
+    Docker's capabilities. With more, CPython's tests would set the host's clock."""
     if not isinstance(runtime, Linux):
         return ()
     user = ["--map-current-user", "--keep-caps"] if os.geteuid() != 0 else []
+    kept = ",".join(f"+{name.removeprefix('CAP_').lower()}" for name in DOCKER_CAPABILITIES)
     return ["unshare", *user, "--net", "--ipc", "--pid", "--mount-proc", "--kill-child",
-            "sh", "-c", 'ip link set lo up && "$@"; exit', "sh"]
+            "sh", "-c", 'ip link set lo up && "$@"; exit', "sh",
+            "setpriv", f"--bounding-set=-all,{kept}", "--inh-caps=-all", "--ambient-caps=-all"]
 
 
 class Behaviour(Suite):
