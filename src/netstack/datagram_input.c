@@ -86,13 +86,19 @@ static void deliver_udp(struct net_socket *socket, const struct arrival *arrival
 			const struct endpoint *peer)
 {
 	struct net_counters *counters = &arrival->stack->counters;
+	struct reader left = arrival->data;
 
-	if (deliver(socket, arrival, peer, &arrival->data)) {
-		counters->udp.in_datagrams++;
-	} else {
-		counters->udp.buffer_errors++;
-		counters->udp.in_errors++;
-	}
+	do {
+		struct reader payload = left;
+
+		if (arrival->datagram_size)
+			reader_limit(&payload, arrival->datagram_size);
+		reader_pull(&left, reader_left(&payload));
+		bool kept = deliver(socket, arrival, peer, &payload);
+		counters->udp.in_datagrams += kept;
+		counters->udp.buffer_errors += !kept;
+		counters->udp.in_errors += !kept;
+	} while (reader_left(&left) > 0);
 }
 
 /* As on Linux, once one socket of a port has joined a group, all of them hear it. */

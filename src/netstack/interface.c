@@ -108,15 +108,15 @@ static void record(struct interface *interface, struct traffic *traffic, const s
 		stack->capture(stack->capture_context, interface, frame);
 }
 
-void interface_receive(struct interface *interface, const void *frame, size_t length,
-		       bool checksum_trusted)
+void interface_receive(struct interface *interface, const struct frame *frame)
 {
 	NETSTACK_CALL(interface->stack);
 	struct arrival arrival = {
 		.stack = interface->stack,
 		.interface = interface,
-		.data = reader_of(frame, length),
-		.checksum_trusted = checksum_trusted,
+		.data = reader_of(frame->bytes, frame->length),
+		.checksum_trusted = frame->checksum_trusted,
+		.datagram_size = frame->datagram_size,
 	};
 
 	record(interface, &interface->received, &arrival.data);

@@ -18,6 +18,14 @@ struct traffic {
 	uint64_t packets, bytes, errors, drops;
 };
 
+/* An Ethernet frame that a link has received. */
+struct frame {
+	const void *bytes;
+	size_t length;
+	bool checksum_trusted;	/* the transport's has been verified, or was never computed */
+	uint16_t datagram_size; /* if not 0, a UDP payload is a run of datagrams of this size */
+};
+
 /* The owner fills in the first part, calls interface_attach(), and keeps it until the end. */
 struct interface {
 	char name[INTERFACE_NAME_BYTES];
@@ -39,12 +47,8 @@ struct interface {
 };
 
 void interface_attach(struct netstack *stack, struct interface *interface);
-/*
- * Takes in one Ethernet frame; the bytes are not kept. Put a NETSTACK_CALL around a batch.
- * `checksum_trusted`: the link has verified the transport's checksum, or none was computed.
- */
-void interface_receive(struct interface *interface, const void *frame, size_t length,
-		       bool checksum_trusted);
+/* The bytes are not kept. Put a NETSTACK_CALL around a batch. */
+void interface_receive(struct interface *interface, const struct frame *frame);
 
 /* These return NULL if there is none. */
 struct interface *interface_by_index(struct netstack *stack, int index);

@@ -17,6 +17,7 @@ struct arrival {
 	struct interface *interface;
 	struct reader data; /* what has not been parsed yet */
 	bool checksum_trusted;
+	uint16_t datagram_size; /* as in struct frame */
 
 	/* Set by ip_parse(). */
 	struct reader whole; /* from the IP header on */

@@ -21,6 +21,7 @@ struct child {
 struct launcher {
 	const struct sandbox_spec *spec;
 	struct stdio *stdio;
+	struct host_network *network;
 	bool any_id;
 	sigset_t signals;
 	struct child sentry, gofer;
@@ -117,6 +118,7 @@ static int start_children(struct launcher *launcher, struct error *error)
 		sentry_process_main(&(struct sentry_start){
 			.spec = launcher->spec,
 			.stdio = launcher->stdio,
+			.network = launcher->network,
 			.control = launcher->control[1],
 			.gofer = launcher->gofer_link[0],
 			.may_drop_groups = launcher->any_id,
@@ -212,7 +214,9 @@ int launch(const struct sandbox_spec *spec, struct error *error)
 	erase_environment();
 	block_signals(&launcher);
 
-	int result = start_children(&launcher, error);
+	int result = host_network_open(spec, &launcher.network, error);
+	if (result == 0)
+		result = start_children(&launcher, error);
 	if (result == 0) {
 		stdio_enter_launcher(launcher.stdio);
 		result = attend_until_the_sentry_ends(&launcher, error);
@@ -224,6 +228,7 @@ int launch(const struct sandbox_spec *spec, struct error *error)
 	reap(&launcher.sentry, 0);
 	reap(&launcher.gofer, 0);
 	stdio_close(launcher.stdio);
+	host_network_close(launcher.network);
 	if (result == 0)
 		result = outcome(&launcher, gofer_status, error);
 	for (size_t end = 0; end < 2; end++) {

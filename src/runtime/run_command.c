@@ -73,6 +73,8 @@ static int build_spec(struct run_options *options, struct sandbox_spec *spec, st
 	spec->gid = guest_gid(options, &users);
 	spec->capabilities = options->given.capabilities;
 	spec->strace = options->given.strace;
+	spec->netns = TAKE(options->given.netns);
+	spec->pcap = TAKE(options->given.pcap);
 	spec->program = TAKE(options->given.program);
 	spec->arguments = options->given.arguments;
 	options->given.arguments = (struct string_list){0};

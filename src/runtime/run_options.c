@@ -211,6 +211,22 @@ static int take_cap_drop(struct run_options *options, const struct flag *flag, c
 	return 0;
 }
 
+static int take_netns(struct run_options *options, const struct flag *flag, const char *value,
+		      struct error *error)
+{
+	free(options->given.netns);
+	options->given.netns = string_copy(value);
+	return 0;
+}
+
+static int take_pcap(struct run_options *options, const struct flag *flag, const char *value,
+		     struct error *error)
+{
+	free(options->given.pcap);
+	options->given.pcap = string_copy(value);
+	return 0;
+}
+
 static int take_strace(struct run_options *options, const struct flag *flag, const char *value,
 		       struct error *error)
 {
@@ -246,6 +262,8 @@ static const struct flag flags[] = {
 	{"--user", "UID[:GID]", "run as this user (default: yourself)", take_user},
 	{"--cap-add", "NAME", "give the guest's root a capability, or ALL", take_cap_add},
 	{"--cap-drop", "NAME", "take a capability, or ALL, from the guest's root", take_cap_drop},
+	{"--netns", "PATH", "take over the interfaces of a network namespace", take_netns},
+	{"--pcap", "FILE", "record the sandbox's traffic, for Wireshark", take_pcap},
 	{"--strace", NULL, "print each system call on standard error", take_strace},
 	{"--help", NULL, "print this help", take_help},
 	{"--version", NULL, "print the version", take_version},

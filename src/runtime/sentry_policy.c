@@ -57,6 +57,9 @@ static const struct host_call calls[] = {
 	ALLOW_CALL_IF(sendmsg, "talk to the gofer, and to standard streams that are sockets",
 		      FLAGS_AT_MOST(2, MSG_DONTWAIT | MSG_NOSIGNAL)),
 	ALLOW_CALL(recvmsg, "receive the gofer's descriptors, and read such streams"),
+	ALLOW_CALL_IF(sendmmsg, "send a batch of frames to the packet socket of --netns",
+		      INT_ARGUMENT_IS(3, MSG_DONTWAIT)),
+	ALLOW_CALL_IF(recvmmsg, "receive a batch from it", INT_ARGUMENT_IS(3, MSG_DONTWAIT)),
 	ALLOW_CALL(epoll_ctl, "choose the host descriptors to watch"),
 	ALLOW_CALL(epoll_wait, "learn which of them are ready"),
 

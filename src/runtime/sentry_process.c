@@ -112,6 +112,7 @@ static int boot(struct sentry *sentry, struct error *error)
 	files->max_inodes = files->max_bytes / MEMORY_PER_INODE;
 	if (kernel_create(options, &sentry->kernel) < 0)
 		return out_of_memory(error);
+	TRY(host_network_attach(sentry->start->network, sentry->kernel, error));
 	return guest_tree_build(&sentry->tree, sentry->start->spec, sentry->kernel,
 				sentry->gofer_cache, error);
 }
@@ -172,6 +173,7 @@ static int run_guest(struct sentry *sentry, struct error *error)
 	int result = kernel_run(sentry->kernel, &program, error);
 	fd_table_put(program.files);
 	stdio_detach(sentry->start->stdio);
+	host_network_detach(sentry->start->network, sentry->kernel);
 	if (result < 0) {
 		log_message("%s", error->message);
 		return result == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;

@@ -1,11 +1,13 @@
 /* The sentry's side of a launch: it confines itself, boots the kernel and runs the guest. */
 #pragma once
 
+#include "runtime/host_network.h"
 #include "runtime/spec.h"
 
 struct sentry_start {
 	const struct sandbox_spec *spec;
 	struct stdio *stdio;
+	struct host_network *network;
 	int control; /* to the launcher */
 	int gofer;
 	bool may_drop_groups;

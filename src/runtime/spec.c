@@ -62,6 +62,8 @@ void spec_cleanup(struct sandbox_spec *spec)
 	free(spec->view);
 	free(spec->program);
 	free(spec->directory);
+	free(spec->netns);
+	free(spec->pcap);
 	string_list_cleanup(&spec->arguments);
 	string_list_cleanup(&spec->environment);
 	string_list_cleanup(&spec->hidden);

@@ -52,6 +52,9 @@ struct sandbox_spec {
 	size_t view_count;
 	struct string_list hidden; /* host paths */
 
+	char *netns; /* the network namespace to take over; NULL for the loopback alone */
+	char *pcap;  /* the file in which to record traffic, or NULL */
+
 	bool strace;
 };
 

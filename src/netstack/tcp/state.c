@@ -244,6 +244,16 @@ bool tcp_run_pending(struct netstack *stack)
 	return any;
 }
 
+bool tcp_any_undelivered(struct netstack *stack)
+{
+	LIST_EACH(socket, &stack->sockets, struct net_socket, link) {
+		if (socket->protocol == PROTOCOL_TCP && !tcp_on_loopback(tcp_of(socket)) &&
+		    tcp_unacked_bytes(tcp_of(socket)) > 0)
+			return true;
+	}
+	return false;
+}
+
 void tcp_abort_orphans(struct netstack *stack)
 {
 	LIST_EACH(socket, &stack->sockets, struct net_socket, link) {

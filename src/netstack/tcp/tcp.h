@@ -240,6 +240,8 @@ void tcp_push(struct tcp *tcp);
 /* 1, 0 at the end of the stream, or a negative errno. */
 int tcp_read_urgent(struct tcp *tcp, bool peek, uint8_t *byte);
 
+/* Whether a peer beyond the loopback has yet to acknowledge something. */
+bool tcp_any_undelivered(struct netstack *stack);
 size_t tcp_unread_bytes(const struct tcp *tcp);
 /* What one read could take: it stops short of urgent data. */
 size_t tcp_readable_bytes(const struct tcp *tcp);

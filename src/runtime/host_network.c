@@ -1,0 +1,123 @@
+#include "runtime/host_network.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include "base/loop.h"
+#include "netstack/tcp/tcp.h"
+#include "runtime/capture.h"
+#include "runtime/packet_link.h"
+#include "sentry/kernel.h"
+#include "sockets/network.h"
+
+/* The stack dies with the sandbox, so it waits for peers to take what is left: not for ever. */
+#define LAST_BYTES_TIMEOUT (5 * SECOND)
+
+struct host_network {
+	struct netns netns;
+	int capture_fd; /* or -1 */
+
+	/* In the sentry. */
+	struct packet_link *links[NETNS_MAX_LINKS];
+	struct capture capture;
+};
+
+int host_network_open(const struct sandbox_spec *spec, struct host_network **opened,
+		      struct error *error)
+{
+	struct error cause;
+
+	*opened = NULL;
+	if (!spec->netns && !spec->pcap)
+		return 0;
+	AUTO(host_network) struct host_network *network = must_have(calloc(1, sizeof(*network)));
+	network->capture_fd = -1;
+	int result = spec->netns ? netns_take_over(spec->netns, &network->netns, &cause) : 0;
+	if (result < 0)
+		return error_set(error, result, "--netns %.512s: %s", spec->netns, cause.message);
+	if (spec->pcap) {
+		network->capture_fd =
+			open(spec->pcap, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600);
+		if (network->capture_fd < 0)
+			return error_from_errno(error, "--pcap %.512s", spec->pcap);
+	}
+	*opened = TAKE(network);
+	return 0;
+}
+
+void host_network_close(struct host_network *network)
+{
+	if (!network)
+		return;
+	netns_close(&network->netns);
+	fd_cleanup(&network->capture_fd);
+	free(network);
+}
+
+bool host_network_keeps_fd(const struct host_network *network, int fd)
+{
+	if (!network)
+		return false;
+	for (size_t i = 0; i < network->netns.link_count; i++) {
+		if (network->netns.links[i].socket == fd)
+			return true;
+	}
+	return fd == network->capture_fd;
+}
+
+static int attach(struct host_network *network, struct kernel *kernel)
+{
+	const struct netns *netns = &network->netns;
+
+	if (!network_of(kernel))
+		return -ENOMEM;
+	struct netstack *stack = kernel->network->stack;
+	for (size_t i = 0; i < netns->link_count; i++)
+		TRY(packet_link_create(stack, &netns->links[i], &network->links[i]));
+	for (size_t i = 0; i < netns->route_count; i++) {
+		struct route route = netns->routes[i].route;
+
+		route.interface = packet_link_interface(network->links[netns->routes[i].link]);
+		TRY(route_add(stack, &route));
+	}
+	if (network->capture_fd >= 0)
+		capture_start(&network->capture, stack, network->capture_fd);
+	return 0;
+}
+
+int host_network_attach(struct host_network *network, struct kernel *kernel, struct error *error)
+{
+	int result = network ? attach(network, kernel) : 0;
+
+	if (result < 0)
+		return error_set(error, result, "cannot start the sandbox's network: %s",
+				 errno_text(result));
+	return 0;
+}
+
+static void wait_for_last_bytes(struct netstack *stack)
+{
+	nanos deadline = clock_now() + LAST_BYTES_TIMEOUT;
+
+	while (tcp_any_undelivered(stack) && clock_now() < deadline) {
+		nanos wake = MIN(deadline, timer_queue_next(loop_timers()));
+		struct timespec timeout = nanos_to_timespec(MAX(wake - clock_now(), 0));
+		struct pollfd host_events = {.fd = loop_fd(), .events = POLLIN};
+
+		if (ppoll(&host_events, 1, &timeout, NULL) > 0)
+			loop_dispatch();
+		timer_queue_run(loop_timers(), clock_now());
+	}
+}
+
+void host_network_detach(struct host_network *network, struct kernel *kernel)
+{
+	if (!network)
+		return;
+	wait_for_last_bytes(kernel->network->stack);
+	sockets_destroy(kernel);
+	for (size_t i = 0; i < network->netns.link_count; i++)
+		packet_link_destroy(network->links[i]);
+	if (network->capture_fd >= 0)
+		capture_flush(&network->capture);
+}

@@ -1,0 +1,23 @@
+/* What joins the sandbox's stack to the host: the links of --netns and the file of --pcap. */
+#pragma once
+
+#include "base/log.h"
+#include "runtime/spec.h"
+
+struct host_network;
+struct kernel;
+
+/*
+ * In the launcher, before it forks. Gives NULL if the spec asks for neither, and every function
+ * below takes that.
+ */
+int host_network_open(const struct sandbox_spec *spec, struct host_network **opened,
+		      struct error *error);
+void host_network_close(struct host_network *network);
+DEFINE_AUTO(host_network, struct host_network *, host_network_close);
+
+/* In the sentry: the descriptors that it needs. The others must be closed. */
+bool host_network_keeps_fd(const struct host_network *network, int fd);
+int host_network_attach(struct host_network *network, struct kernel *kernel, struct error *error);
+/* The guest has ended. Gives its last bytes a moment to arrive, then destroys the sockets. */
+void host_network_detach(struct host_network *network, struct kernel *kernel);
