@@ -1,13 +1,21 @@
 /* /proc/sysvipc, and the limits on IPC objects and pipes in /proc/sys. */
+#include <limits.h>
+
 #include "procfs/tables.h"
 #include "sentry/ipc/limits.h"
 #include "sentry/ipc/sysv.h"
 #include "vfs/pipe.h"
+#include "vfs/vfs.h"
 
 #define LIMIT(name, limit)                                                                         \
 	{                                                                                          \
 		name, PROC_SETTING, show_limits, store_limits, .argument = (limit)                 \
 	}
+
+enum {
+	SOFT,
+	HARD
+};
 
 /* One file holds all the limits on semaphores. */
 static size_t numbers_in(const struct proc_entry *entry)
@@ -25,6 +33,48 @@ static int store_limits(const struct proc_view *view, const char *value)
 {
 	return ipc_limits_store(view->kernel, view->entry->argument, numbers_in(view->entry),
 				value);
+}
+
+static struct pipe_quota *pipe_quota_of(const struct proc_view *view)
+{
+	return &view->kernel->options.vfs->pipe_quota;
+}
+
+static int show_pipe_size(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%llu\n", pipe_quota_of(view)->max_pages * PAGE_BYTES);
+	return 0;
+}
+
+static int store_pipe_size(const struct proc_view *view, const char *value)
+{
+	long size;
+
+	TRY(proc_parse_number(value, 0, LONG_MAX, &size));
+	pipe_quota_of(view)->max_pages = TRY((int)pipe_pages_for(size));
+	return 0;
+}
+
+static size_t *user_pages_of(const struct proc_view *view)
+{
+	struct pipe_quota *quota = pipe_quota_of(view);
+
+	return view->entry->argument == HARD ? &quota->hard_user_pages : &quota->soft_user_pages;
+}
+
+static int show_user_pages(const struct proc_view *view, struct text *text)
+{
+	text_printf(text, "%zu\n", *user_pages_of(view));
+	return 0;
+}
+
+static int store_user_pages(const struct proc_view *view, const char *value)
+{
+	long pages;
+
+	TRY(proc_parse_number(value, 0, LONG_MAX, &pages));
+	*user_pages_of(view) = pages;
+	return 0;
 }
 
 static int show_message_queues(const struct proc_view *view, struct text *text)
@@ -68,13 +118,12 @@ static const struct proc_entry mqueue_entries[] = {
 	{0},
 };
 
-/* Pipes count against the sandbox's memory, not against a user, which Linux writes as 0. */
 const struct proc_entry proc_sys_fs_ipc_entries[] = {
 	LIMIT("aio-max-nr", AIO_MAX_EVENTS),
 	{"aio-nr", PROC_FILE, show_limits, .argument = AIO_EVENTS},
 	{"mqueue", PROC_DIRECTORY, .children = mqueue_entries},
-	{"pipe-max-size", PROC_FILE, proc_show_argument, .argument = PIPE_MAX_BYTES},
-	{"pipe-user-pages-hard", PROC_FILE, proc_show_argument, .argument = 0},
-	{"pipe-user-pages-soft", PROC_FILE, proc_show_argument, .argument = 0},
+	{"pipe-max-size", PROC_SETTING, show_pipe_size, store_pipe_size},
+	{"pipe-user-pages-hard", PROC_SETTING, show_user_pages, store_user_pages, .argument = HARD},
+	{"pipe-user-pages-soft", PROC_SETTING, show_user_pages, store_user_pages, .argument = SOFT},
 	{0},
 };

@@ -59,7 +59,7 @@ static int connect_by_type(struct file *file, struct caller *caller)
 	if (inode->ops->open && inode->fs == inode->fs->vfs->anonymous_mount->fs)
 		return inode->ops->open(file, caller);
 	if (S_ISFIFO(inode->mode))
-		return fifo_open(file, &inode->pipe);
+		return fifo_open(file, caller, &inode->pipe);
 	if (S_ISCHR(inode->mode)) {
 		struct char_device *device = vfs_find_char_device(inode->fs->vfs, inode->device);
 

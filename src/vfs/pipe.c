@@ -7,8 +7,11 @@
 #include "base/heap.h"
 #include "vfs/inode.h"
 #include "vfs/pipe_state.h"
+#include "vfs/vfs.h"
 
 #define LARGEST_SIZE_REQUEST (1UL << 31)
+/* With a single page, a pipe that holds one byte could block a write of another. */
+#define SMALL_PIPE_PAGES 2
 
 /* One open file of a pipe. */
 struct pipe_end {
@@ -140,6 +143,54 @@ static long pipe_ioctl(struct file *file, struct caller *caller, unsigned reques
 
 /* Size. */
 
+/* Whether `more` pages would take the owner past a limit of struct pipe_quota. */
+static bool exceeds(const struct pipe *pipe, const struct caller *caller, size_t more, size_t limit)
+{
+	return limit && user_tally_of(&pipe->quota->pages, pipe->owner) + more > limit &&
+	       !creds_capable(caller->creds, CAP_SYS_RESOURCE) &&
+	       !creds_capable(caller->creds, CAP_SYS_ADMIN);
+}
+
+static bool too_large(const struct pipe *pipe, const struct caller *caller, size_t pages)
+{
+	return pages > pipe->quota->max_pages && !creds_capable(caller->creds, CAP_SYS_RESOURCE);
+}
+
+static bool may_grow(const struct pipe *pipe, const struct caller *caller, size_t pages)
+{
+	size_t more = pages - pipe->buffer.capacity;
+
+	return !too_large(pipe, caller, pages) &&
+	       !exceeds(pipe, caller, more, pipe->quota->soft_user_pages) &&
+	       !exceeds(pipe, caller, more, pipe->quota->hard_user_pages);
+}
+
+/* Returns the pages of a new pipe, which it has charged to the owner. */
+static long charge_new_pipe(const struct pipe *pipe, const struct caller *caller)
+{
+	size_t pages = PIPE_DEFAULT_PAGES;
+
+	if (too_large(pipe, caller, pages))
+		pages = pipe->quota->max_pages;
+	if (exceeds(pipe, caller, pages, pipe->quota->soft_user_pages))
+		pages = SMALL_PIPE_PAGES;
+	if (exceeds(pipe, caller, pages, pipe->quota->hard_user_pages))
+		return -ENFILE;
+	TRY(user_tally_add(&pipe->quota->pages, pipe->owner, pages));
+	return (long)pages;
+}
+
+long pipe_pages_for(unsigned long size)
+{
+	long pages = 1;
+
+	if (size > LARGEST_SIZE_REQUEST)
+		return -EINVAL;
+	while (pages * PAGE_BYTES < size)
+		pages *= 2;
+	return pages;
+}
+
 long pipe_get_size(struct file *file)
 {
 	const struct pipe *pipe = pipe_of(file);
@@ -150,51 +201,54 @@ long pipe_get_size(struct file *file)
 long pipe_set_size(struct file *file, struct caller *caller, unsigned long size)
 {
 	struct pipe *pipe = pipe_of(file);
-	size_t pages = 1;
 
 	if (!pipe)
 		return -EBADF;
-	if (size > LARGEST_SIZE_REQUEST)
-		return -EINVAL;
-	while (pages * PAGE_BYTES < size)
-		pages *= 2;
-	if (pages > pipe->buffer.capacity && pages * PAGE_BYTES > PIPE_MAX_BYTES &&
-	    !creds_capable(caller->creds, CAP_SYS_RESOURCE))
+
+	size_t pages = TRY(pipe_pages_for(size));
+	size_t old_pages = pipe->buffer.capacity;
+	if (pages > old_pages && !may_grow(pipe, caller, pages))
 		return -EPERM;
-	if (pages < pipe->buffer.capacity && pipe->room_claimed)
+	if (pages < old_pages && pipe->room_claimed)
 		return -EBUSY;
 
 	bool was_full = pipe_buffer_full(&pipe->buffer);
 	TRY(pipe_buffer_resize(&pipe->buffer, pages));
+	user_tally_add(&pipe->quota->pages, pipe->owner, pages);
+	user_tally_subtract(&pipe->quota->pages, pipe->owner, old_pages);
 	pipe_drained(pipe, was_full);
 	return pipe_get_size(file);
 }
 
 /* Opening and closing. */
 
-static struct pipe *pipe_allocate(struct pipe **slot, bool named)
+static int pipe_allocate(struct file *file, struct caller *caller, struct pipe **slot, bool named)
 {
-	struct pipe *pipe = NEW(struct pipe);
+	AUTO(heap) struct pipe *pipe = NEW(struct pipe);
 
 	if (!pipe)
-		return NULL;
-	pipe_buffer_init(&pipe->buffer);
+		return -ENOMEM;
+	pipe->quota = &file->inode->fs->vfs->pipe_quota;
+	pipe->owner = caller->creds->uid.real;
+	pipe_buffer_init(&pipe->buffer, TRY(charge_new_pipe(pipe, caller)));
 	pipe->slot = slot;
 	pipe->named = named;
 	pipe->writer_opens = 1; /* so that it differs from a `writer_opens_before` of 0 */
 	wait_queue_init(&pipe->events);
 	wait_queue_init(&pipe->openers);
-	*slot = pipe;
-	return pipe;
+	*slot = TAKE(pipe);
+	return 0;
 }
 
 /* Makes `file` an end of the pipe in `slot`, which it creates if there is none. */
-static int join(struct file *file, struct pipe **slot, bool named)
+static int join(struct file *file, struct caller *caller, struct pipe **slot, bool named)
 {
 	AUTO(heap) struct pipe_end *end = NEW(struct pipe_end);
 
-	if (!end || (!*slot && !pipe_allocate(slot, named)))
+	if (!end)
 		return -ENOMEM;
+	if (!*slot)
+		TRY(pipe_allocate(file, caller, slot, named));
 
 	struct pipe *pipe = *slot;
 	end->pipe = pipe;
@@ -224,6 +278,7 @@ static void pipe_release(struct file *file)
 	pipe->writers -= file_writable(file);
 	if (!pipe->readers && !pipe->writers) {
 		*pipe->slot = NULL;
+		user_tally_subtract(&pipe->quota->pages, pipe->owner, pipe->buffer.capacity);
 		pipe_buffer_destroy(&pipe->buffer);
 		heap_free(pipe);
 	} else if (!pipe->writers) {
@@ -249,14 +304,14 @@ MAY_BLOCK static int await_partner(struct pipe *pipe, const uint64_t *opens)
 	return 0;
 }
 
-int fifo_open(struct file *file, struct pipe **slot)
+int fifo_open(struct file *file, struct caller *caller, struct pipe **slot)
 {
 	bool nonblocking = file->flags & O_NONBLOCK;
 	int result = 0;
 
 	if (!file_readable(file) && !file_writable(file))
 		return -EINVAL;
-	TRY(join(file, slot, true));
+	TRY(join(file, caller, slot, true));
 
 	struct pipe *pipe = *slot;
 	if (!pipe->named)
@@ -280,8 +335,8 @@ int pipe_create(struct caller *caller, int flags, struct file *ends[2])
 	TRY(file_create_anonymous(caller, "pipe", S_IFIFO, O_RDONLY | (flags & O_NONBLOCK),
 				  &pipe_ops, NULL, &reader));
 	TRY(file_create_sibling(reader, O_WRONLY | flags, &pipe_ops, NULL, &writer));
-	TRY(join(reader, &reader->inode->pipe, false));
-	TRY(join(writer, &reader->inode->pipe, false));
+	TRY(join(reader, caller, &reader->inode->pipe, false));
+	TRY(join(writer, caller, &reader->inode->pipe, false));
 	ends[0] = TAKE(reader);
 	ends[1] = TAKE(writer);
 	return 0;

@@ -2,9 +2,9 @@
 
 #include "base/heap.h"
 
-void pipe_buffer_init(struct pipe_buffer *buffer)
+void pipe_buffer_init(struct pipe_buffer *buffer, size_t pages)
 {
-	*buffer = (struct pipe_buffer){.capacity = PIPE_DEFAULT_PAGES};
+	*buffer = (struct pipe_buffer){.capacity = pages};
 	buffer->pages = buffer->default_pages;
 }
 

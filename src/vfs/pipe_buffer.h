@@ -32,7 +32,8 @@ enum pipe_layout {
 	PIPE_PACKETS,
 };
 
-void pipe_buffer_init(struct pipe_buffer *buffer);
+/* `pages` is at most PIPE_DEFAULT_PAGES. */
+void pipe_buffer_init(struct pipe_buffer *buffer, size_t pages);
 void pipe_buffer_destroy(struct pipe_buffer *buffer);
 /* Returns 0, -ENOMEM, or -EBUSY if the contents would not fit. */
 int pipe_buffer_resize(struct pipe_buffer *buffer, size_t pages);

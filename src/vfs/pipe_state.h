@@ -5,6 +5,7 @@
 
 #include "vfs/pipe.h"
 #include "vfs/pipe_buffer.h"
+#include "vfs/pipe_quota.h"
 
 #define PIPE_READABLE (POLLIN | POLLRDNORM)
 #define PIPE_WRITABLE (POLLOUT | POLLWRNORM)
@@ -12,6 +13,8 @@
 struct pipe {
 	struct pipe_buffer buffer;
 	struct pipe **slot;
+	struct pipe_quota *quota;
+	uid_t owner; /* who is charged for its pages */
 	bool named;
 	unsigned readers, writers;
 	uint64_t reader_opens, writer_opens;

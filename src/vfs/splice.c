@@ -127,7 +127,7 @@ MAY_BLOCK static ssize_t file_to_pipe(struct caller *caller, struct splice_end f
 	TRY(pipe_await_room(pipe, caller, nonblocking));
 
 	/* A stream cannot take bytes back, so everything that could fail comes before the read. */
-	size = MIN(size, MIN(pipe_buffer_room(&pipe->buffer), PIPE_MAX_BYTES));
+	size = MIN(size, MIN(pipe_buffer_room(&pipe->buffer), LARGEST_PIECE));
 	TRY(byte_ring_reserve(&pipe->buffer.bytes, size));
 	AUTO(heap) void *bytes = heap_alloc_uninitialized(size);
 	if (!bytes)
@@ -271,7 +271,12 @@ ssize_t vfs_copy_file_range(struct caller *caller, struct splice_end from, struc
 	off_t target = position_of(to);
 
 	TRY(check_regular_files(from.file, to.file));
-	if (from.file->inode->fs != to.file->inode->fs)
+	/*
+	 * Linux refuses to cross filesystems. But what is one disk to the user is several mounts
+	 * here, so only files whose size says nothing, as in /proc, are refused.
+	 */
+	if (from.file->inode->fs != to.file->inode->fs &&
+	    !(from.file->ops->map && to.file->ops->map))
 		return -EXDEV;
 	if ((uint64_t)source + size < (uint64_t)source ||
 	    (uint64_t)target + size < (uint64_t)target)

@@ -26,6 +26,7 @@ int vfs_create(struct vfs **created)
 	if (!vfs)
 		return -ENOMEM;
 	vfs->idle_limit = IDLE_DENTRY_LIMIT;
+	vfs->pipe_quota = DEFAULT_PIPE_QUOTA;
 	list_init(&vfs->idle_dentries);
 	list_init(&vfs->filesystems);
 	list_init(&vfs->filesystem_types);

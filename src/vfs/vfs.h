@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/list.h"
 #include "vfs/caller.h"
+#include "vfs/pipe_quota.h"
 
 struct file;
 struct filesystem;
@@ -58,6 +59,7 @@ struct vfs {
 	size_t memfd_count; /* of files in memory that have been mapped */
 
 	size_t open_files;
+	struct pipe_quota pipe_quota;
 	struct list inodes_with_locks;
 	struct list lock_waits;
 	size_t inotify_instances, inotify_watches;
