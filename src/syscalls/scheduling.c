@@ -234,9 +234,11 @@ static long sys_sched_setaffinity(struct task *task, pid_t tid, unsigned size, g
 	if (CPU_COUNT(&cpus) == 0)
 		return -EINVAL;
 	target->identity.affinity = cpus;
+	if (target->thread)
+		thread_pin(target->thread, &cpus);
 	return 0;
 }
-SYSCALL(sched_setaffinity, PARTIAL(ONLY_RECORDED), ARG_INT, ARG_SIZE, ARG_POINTER);
+SYSCALL(sched_setaffinity, FULL, ARG_INT, ARG_SIZE, ARG_POINTER);
 
 static long sys_sched_getaffinity(struct task *task, pid_t tid, unsigned size, guest_addr mask)
 {
