@@ -32,6 +32,8 @@ static const struct host_call calls[] = {
 		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_SET_FLAGS)),
 	ALLOW_CALL_IF(futex, "wake a stub that sleeps on its mailbox",
 		      FUTEX_COMMAND_IS(FUTEX_WAKE)),
+	ALLOW_CALL_IF(futex, "wait for a stub's copy, where the host forbids the next two",
+		      FUTEX_COMMAND_IS(FUTEX_WAIT)),
 	ALLOW_CALL(process_vm_readv, "copy from a guest"),
 	ALLOW_CALL(process_vm_writev, "copy to a guest"),
 	ALLOW_CALL(kill, "end a stub; the PID namespace holds nothing else"),

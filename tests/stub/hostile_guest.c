@@ -58,7 +58,7 @@ static void check_sandbox_works(void)
 static bool reaches_host_or_sentry(long number)
 {
 	static const long expected[] = {SYS_rt_sigreturn, SYS_sched_yield, SYS_munmap, SYS_mprotect,
-					SYS_mremap};
+					SYS_mremap,	  CALL_DOORBELL,   CALL_HELLO};
 	/* Linux exempts its two uprobe calls from every filter; outside a probe they do nothing. */
 	bool uprobe = number == 335 || number == 336;
 

@@ -20,6 +20,8 @@ static size_t host_copy(struct space *space, bool write, void *local, guest_addr
 
 	if (size == 0 || !space->pid || space->dead)
 		return 0;
+	if (space->copier)
+		return copier_copy(space->copier, write, local, remote, size);
 	ssize_t copied = write ? process_vm_writev(space->pid, &here, 1, &there, 1, 0)
 			       : process_vm_readv(space->pid, &here, 1, &there, 1, 0);
 	return MAX(copied, 0);

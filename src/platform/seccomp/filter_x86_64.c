@@ -46,6 +46,8 @@ static const struct stub_call approvable[] = {
 		    MADV_WIPEONFORK, MADV_KEEPONFORK)),
 	CALL(clone, "makes a process or a thread, with fixed flags",
 	     PINNED(0, STUB_CLONE_PROCESS, STUB_CLONE_THREAD)),
+	CALL(getppid, "is the doorbell: the sentry answers it, and the host need not"),
+	CALL(getpgrp, "is a new thread's hello, in the same way"),
 };
 
 const struct stub_calls stub_unapproved_calls = {unapproved, ARRAY_SIZE(unapproved)};
@@ -122,8 +124,6 @@ size_t filter_build(guest_addr window, struct sock_filter filter[MAX_FILTER_LENG
 	finish(&program, SECCOMP_RET_TRAP);
 
 	load(&program, LOW_HALF(nr));
-	emit_rule(&program, &(struct stub_call){.number = CALL_DOORBELL}, SECCOMP_RET_USER_NOTIF);
-	emit_rule(&program, &(struct stub_call){.number = CALL_HELLO}, SECCOMP_RET_USER_NOTIF);
 	for (size_t i = 0; i < ARRAY_SIZE(approvable); i++)
 		emit_rule(&program, &approvable[i], SECCOMP_RET_USER_NOTIF);
 	for (size_t i = 0; i < ARRAY_SIZE(unapproved); i++)

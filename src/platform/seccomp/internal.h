@@ -7,6 +7,7 @@
  *	spare.c		spaces made ahead of need	worker.c	polling, sleeping, waking
  *	run.c		running the guest		orders.c	mapping changes
  *	copy.c		guest memory			patch_x86_64.c	hot call sites
+ *	copier.c	the same, on a host that lets no process read another
  *
  * The stub is guest. Only the kernel's word is trusted: the sender and registers of a notification,
  * and the death of a process.
@@ -43,6 +44,7 @@ struct platform {
 	struct wait_queue spare_ready;
 	bool making_spare;
 	int spare_error;
+	bool needs_copiers;
 
 	int listener;
 	bool has_same_core_wake, same_core_wake;
@@ -89,6 +91,7 @@ struct space {
 	/* Approved clones that never said hello. They stay charged until the space is gone. */
 	size_t strays;
 	struct cpu_time cpu_time;
+	struct thread *copier; /* NULL unless the platform needs them */
 
 	struct patch_area patch_areas[PATCH_AREAS];
 	struct {
@@ -194,6 +197,11 @@ void worker_note_block(struct platform *platform);
 /* copy.c */
 void copy_init(struct thread *thread);
 void copy_accept_inputs(struct thread *thread, bool is_call);
+
+/* copier.c */
+/* The rest of the birth of a thread that will serve as its space's copier. */
+MAY_BLOCK void copier_start(struct thread *thread);
+size_t copier_copy(struct thread *copier, bool write, void *local, guest_addr remote, size_t size);
 
 /* patch_x86_64.c */
 bool patch_count_trap(struct space *space, guest_addr site);

@@ -202,6 +202,19 @@ static int order_clone(struct thread *parent, struct thread *child)
 	return result == -ENOMEM ? -ENOMEM : -EAGAIN;
 }
 
+static int add_copier(struct thread *first)
+{
+	struct thread *copier;
+
+	thread_await_start(first);
+	TRY(thread_allocate(first->space, &copier));
+	first->space->threads_in_use--;
+	copier->box->is_copier = true;
+	TRY(order_clone(first, copier));
+	copier_start(copier);
+	return 0;
+}
+
 int space_clone(struct thread *parent, struct space **space, struct thread **first)
 {
 	struct space *child;
@@ -209,6 +222,8 @@ int space_clone(struct thread *parent, struct space **space, struct thread **fir
 
 	TRY(space_allocate(parent->space->platform, &child, &thread));
 	int result = order_clone(parent, thread);
+	if (result == 0 && child->platform->needs_copiers)
+		result = add_copier(thread);
 	if (result < 0) {
 		space_destroy(child);
 		return result;

@@ -235,13 +235,13 @@ static int fork_template(struct platform *platform, const struct platform_option
 	return 0;
 }
 
-/* Yama can forbid the copies that every call depends on. */
-static int check_copies(struct platform *platform)
+/* Yama can forbid it, and so can a container's filter. */
+static bool can_copy_directly(struct platform *platform)
 {
 	uint32_t word;
 	size_t got = space_read(platform->template->space, &word, platform->window, sizeof(word));
 
-	return got == sizeof(word) ? 0 : -errno;
+	return got == sizeof(word);
 }
 
 int template_start(struct platform *platform, const struct platform_options *options,
@@ -265,11 +265,6 @@ int template_start(struct platform *platform, const struct platform_options *opt
 				 "cannot start the stub: %s; it needs seccomp user notification, "
 				 "with no other listener above this process",
 				 errno_text(result));
-	result = check_copies(platform);
-	if (result < 0)
-		return error_set(error, result,
-				 "cannot read a stub's memory: %s; process_vm_readv must be "
-				 "allowed, and kernel.yama.ptrace_scope at most 1",
-				 errno_text(result));
+	platform->needs_copiers = !can_copy_directly(platform);
 	return 0;
 }

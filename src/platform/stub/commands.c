@@ -66,7 +66,7 @@ static void await_command(struct mailbox *box)
 	     spins++)
 		spin_pause();
 
-	bool sleep = false;
+	bool sleep = box->is_copier;
 	while (!command_ready(box)) {
 		if (sleep)
 			host_call(SYS_futex, (uint64_t)&box->command_number, FUTEX_WAIT,
@@ -82,6 +82,22 @@ static nanos read_cpu_clock(void)
 
 	host_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, (uint64_t)&now, 0, 0, 0, 0);
 	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static long copy_until_fault(struct mailbox *box, guest_addr address, size_t size, bool out)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		uint64_t data = (uint64_t)box->data + done;
+		guest_addr guest = address + done;
+		size_t step = MIN(size - done, PAGE_BYTES - guest % PAGE_BYTES);
+
+		if (guarded_copy(out ? guest : data, out ? data : guest, step) < 0)
+			break;
+		done += step;
+	}
+	return (long)done;
 }
 
 static long carry_out(struct mailbox *box, const struct order *order)
@@ -103,6 +119,9 @@ static long carry_out(struct mailbox *box, const struct order *order)
 	case ORDER_RESET_CPU_CLOCK:
 		box->cpu_clock_base = read_cpu_clock();
 		return 0;
+	case ORDER_COPY_IN:
+	case ORDER_COPY_OUT:
+		return copy_until_fault(box, a[0], a[1], order->number == ORDER_COPY_OUT);
 	default:
 		break;
 	}
@@ -137,6 +156,8 @@ static void post(struct mailbox *box, enum event event)
 	box->event = event;
 	box->cpu = current_cpu();
 	SHARED_STORE(box->event_number, box->command_number);
+	if (box->is_copier)
+		host_call(SYS_futex, (uint64_t)&box->event_number, FUTEX_WAKE, 1, 0, 0, 0);
 }
 
 void serve_commands(struct mailbox *box)

@@ -14,6 +14,8 @@
  */
 #pragma once
 
+#include <asm/unistd.h>
+
 #define STUB_WINDOW_BYTES 0x100000000
 #define STUB_CONFIG_OFFSET 0x2000
 #define STUB_STATUS_OFFSET 0x4000
@@ -24,9 +26,12 @@
 /* Where vector state goes when no signal frame holds it, and the stack starts just below. */
 #define SLOT_FPU_OFFSET (SLOT_STACK_BYTES - 0xb00)
 
-/* Call numbers that Linux lacks. The filter turns them into notifications. */
-#define CALL_DOORBELL 0x1000
-#define CALL_HELLO 0x1001
+/*
+ * The filter turns these into notifications. They are real, harmless calls, because a container's
+ * filter above ours refuses a number that it does not know, and a refusal outranks a notification.
+ */
+#define CALL_DOORBELL __NR_getppid
+#define CALL_HELLO __NR_getpgrp
 /* The doorbell's answer to a thread that should do the rest of its waiting on a futex. */
 #define DOORBELL_SLEEP 1
 
@@ -90,6 +95,8 @@ enum {
 	ORDER_STORE_ATOMIC = -4,     /* address, one word, within a cache line */
 	ORDER_READ_CPU_CLOCK = -5,
 	ORDER_RESET_CPU_CLOCK = -6,
+	ORDER_COPY_IN = -7,  /* address, size, into the data; gives the bytes before a fault */
+	ORDER_COPY_OUT = -8, /* the same, out of the data */
 };
 
 struct order {
@@ -143,8 +150,9 @@ struct mailbox {
 	uint32_t interrupts_sent;
 	uint32_t input_limit;
 	uint8_t order_count, write_count;
-	bool resume;   /* go back to the guest after the orders */
-	bool deferred; /* the call has blocked, so spinning is in vain */
+	bool resume;	/* go back to the guest after the orders */
+	bool deferred;	/* the call has blocked, so spinning is in vain */
+	bool is_copier; /* both sides wait on futexes, and it never rings the doorbell */
 	struct parcel writes[MAX_WRITES];
 	struct order orders[MAX_ORDERS];
 	struct birth birth;
