@@ -15,7 +15,7 @@ include(cmake/flags.cmake)
 include(cmake/layers.cmake)
 
 # A layer can include only the layers that it names here, and the ones that those name.
-add_layer(base LIBRARIES seccomp)
+add_layer(base LIBRARIES seccomp jansson)
 add_layer(platform USES base)
 add_layer(gofer USES base)
 add_layer(netstack USES base)

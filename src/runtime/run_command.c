@@ -64,20 +64,30 @@ static gid_t guest_gid(const struct run_options *options, const struct host_user
 	return users->home && !options->rootfs ? users->gid : options->given.uid;
 }
 
+/* Moves over all that the flags settle alone. What is left has defaults to be merged with. */
+static void move_settled(struct sandbox_spec *given, struct sandbox_spec *spec)
+{
+	*spec = *given;
+	*given = (struct sandbox_spec){
+		.view = TAKE(spec->view),
+		.view_count = spec->view_count,
+		.environment = spec->environment,
+		.directory = TAKE(spec->directory),
+		.uid = spec->uid,
+		.gid = spec->gid,
+	};
+	spec->view_count = 0;
+	spec->environment = (struct string_list){0};
+}
+
 static int build_spec(struct run_options *options, struct sandbox_spec *spec, struct error *error)
 {
 	AUTO(host_users) struct host_users users = {0};
 
+	move_settled(&options->given, spec);
 	spec->uid = options->has_uid ? options->given.uid : geteuid();
 	host_users_read(spec->uid, &users);
 	spec->gid = guest_gid(options, &users);
-	spec->capabilities = options->given.capabilities;
-	spec->strace = options->given.strace;
-	spec->netns = TAKE(options->given.netns);
-	spec->pcap = TAKE(options->given.pcap);
-	spec->program = TAKE(options->given.program);
-	spec->arguments = options->given.arguments;
-	options->given.arguments = (struct string_list){0};
 
 	AUTO(string) char *home = guest_home(options, &users, spec->uid);
 	build_environment(options, home, &spec->environment);
