@@ -75,7 +75,7 @@ static int plan_flow(struct datagram_socket *socket, struct ip_address destinati
 			flow->source = socket->multicast.source;
 	}
 	if (!ip_is_any(request->source)) {
-		if (!interface_by_address(base->stack, request->source))
+		if (!base->stands_in && !interface_by_address(base->stack, request->source))
 			return ip_is_v4(destination) ? -ENETUNREACH : -EINVAL;
 		flow->source = request->source;
 	}

@@ -1,6 +1,7 @@
 /* What datagram sockets receive: UDP (RFC 768), copies of ICMP messages, and errors. */
 #include "base/heap.h"
 #include "netstack/datagram.h"
+#include "netstack/gateway.h"
 
 /* What a message costs beyond its bytes, so that a flood of empty ones is bounded too. */
 #define DATAGRAM_OVERHEAD 768
@@ -150,6 +151,14 @@ static const struct udp_header *parse_udp(struct arrival *arrival)
 	return READ(&arrival->data, struct udp_header);
 }
 
+static struct net_socket *find_stand_in(struct gateway *gateway, const struct endpoint *local)
+{
+	if (local->port == DNS_PORT)
+		return &gateway->name_server->socket;
+	gateway->refused_datagram(gateway, local);
+	return NULL;
+}
+
 void udp_input(struct arrival *arrival)
 {
 	const struct udp_header *header = parse_udp(arrival);
@@ -164,7 +173,9 @@ void udp_input(struct arrival *arrival)
 		deliver_udp_to_all(arrival, &local, &remote);
 		return;
 	}
-	struct net_socket *socket = find_socket(arrival, PROTOCOL_UDP, &local, &remote);
+	struct net_socket *socket = gateway_answers_for(arrival->stack, local.address)
+					    ? find_stand_in(arrival->stack->gateway, &local)
+					    : find_socket(arrival, PROTOCOL_UDP, &local, &remote);
 	if (socket) {
 		deliver_udp(socket, arrival, &remote);
 	} else {

@@ -2,6 +2,7 @@
 
 #include "netstack/checksum.h"
 #include "netstack/datagram.h"
+#include "netstack/gateway.h"
 #include "netstack/neighbour.h"
 #include "netstack/tcp/internal.h"
 
@@ -155,6 +156,10 @@ static void answer_echo(const struct arrival *arrival, struct icmp_header header
 	/* Answering a broadcast would make us an amplifier. */
 	if (arrival->cast != UNICAST || arrival_reply_flow(arrival, &flow) < 0)
 		return;
+	if (gateway_answers_for(arrival->stack, arrival->destination)) {
+		send_error(arrival, &flow, NO_SUCH_HOST);
+		return;
+	}
 	header.type = ip_is_v4(arrival->source) ? ICMP4_ECHO_REPLY : ICMPV6_ECHO_ANSWER;
 	icmp_send(arrival->stack, &flow, header, &arrival->data);
 }

@@ -192,7 +192,7 @@ static bool classify(struct arrival *arrival)
 		if (arrival->cast == BROADCAST || interface_has_address(interface, destination))
 			return true;
 	}
-	return false;
+	return arrival->stack->gateway && interface_is_loopback(arrival->interface);
 }
 
 static void deliver(struct arrival *arrival)

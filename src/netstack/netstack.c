@@ -57,6 +57,7 @@ struct netstack *netstack_create(const struct netstack_environment *environment)
 	list_init(&stack->neighbours_by_use);
 	list_init(&stack->reassemblies);
 	list_init(&stack->sockets);
+	list_init(&stack->stand_ins);
 	list_init(&stack->raw_sockets);
 	list_init(&stack->tcp.pending);
 	list_init(&stack->tcp.time_wait);

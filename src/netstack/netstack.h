@@ -71,6 +71,7 @@ struct netstack {
 
 	struct list interfaces;
 	struct interface loopback;
+	struct gateway *gateway; /* NULL without one */
 	struct packet_queue looped;
 	struct list routes;
 	struct list path_mtus; /* the newest first */
@@ -81,7 +82,7 @@ struct netstack {
 	size_t reassembly_count;
 	struct rate_limit icmp_errors;
 
-	struct list sockets;
+	struct list sockets, stand_ins;
 	struct hash_table ports;
 	struct list raw_sockets;
 	struct {

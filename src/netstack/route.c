@@ -1,6 +1,7 @@
 #include "netstack/route.h"
 
 #include "base/heap.h"
+#include "netstack/gateway.h"
 
 #define MAX_PATH_MTUS 128
 #define PATH_MTU_LIFETIME (600 * SECOND) /* RFC 1191 6.3 */
@@ -172,6 +173,9 @@ int route_flow(struct netstack *stack, struct flow *flow, int interface_index)
 		TRY(choose_source(flow));
 	if (ip_is_loopback(flow->source) && !interface_is_loopback(flow->interface))
 		return -EINVAL;
+	if (stack->gateway && flow->interface == &stack->gateway->interface &&
+	    flow->cast == UNICAST)
+		flow->interface = &stack->loopback;
 
 	if (!flow->mtu || flow->mtu > flow->interface->mtu)
 		flow->mtu = flow->interface->mtu;

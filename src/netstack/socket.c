@@ -2,6 +2,9 @@
 
 #include "base/heap.h"
 
+/* Added to a protocol's number, so that the gateway's sockets take no port from the others. */
+#define STAND_IN_PORTS 0x80
+
 static struct ip_address wildcard(const struct net_socket *socket)
 {
 	return socket->is_v6 ? IPV6_ANY : IPV4_ANY;
@@ -22,6 +25,13 @@ void net_socket_init(struct net_socket *socket, struct netstack *stack, uint8_t 
 		.v6_only = is_v6 && stack->settings.v6_only,
 	};
 	list_append(&stack->sockets, &socket->link);
+}
+
+void net_socket_stand_in(struct net_socket *socket)
+{
+	socket->stands_in = true;
+	list_remove(&socket->link);
+	list_append(&socket->stack->stand_ins, &socket->link);
 }
 
 static void port_leave(struct net_socket *socket)
@@ -76,7 +86,7 @@ struct flow net_socket_flow(const struct net_socket *socket, struct ip_address d
 			ip_is_any(socket->local.address) ? IPV4_LOOPBACK : socket->local.address;
 
 	/* A socket that is bound to a group's address sends from an interface's. */
-	bool own = interface_by_address(socket->stack, socket->local.address);
+	bool own = socket->stands_in || interface_by_address(socket->stack, socket->local.address);
 	return (struct flow){
 		.source = own ? socket->local.address : IPV6_ANY,
 		.destination = destination,
@@ -146,13 +156,14 @@ struct port *port_find(struct netstack *stack, uint8_t protocol, uint16_t number
 
 int port_join(struct net_socket *socket, uint16_t number, bool reserved)
 {
-	struct port *port = port_find(socket->stack, socket->protocol, number);
+	uint8_t protocol = socket->protocol | (socket->stands_in ? STAND_IN_PORTS : 0);
+	struct port *port = port_find(socket->stack, protocol, number);
 
 	if (!port) {
 		port = NEW(struct port);
 		if (!port)
 			return -ENOMEM;
-		port->key = port_key(socket->protocol, number);
+		port->key = port_key(protocol, number);
 		list_init(&port->sockets);
 		hash_insert(&socket->stack->ports, &port->node, hash_pair(port->key, 0));
 	}

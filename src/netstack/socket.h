@@ -31,10 +31,11 @@ struct net_options {
 
 struct net_socket {
 	struct netstack *stack;
-	struct list link; /* in stack->sockets */
+	struct list link; /* in stack->sockets, or stack->stand_ins */
 	uint8_t protocol;
 	bool is_v6; /* it may still talk IPv4, unless `v6_only` */
 	bool listening;
+	bool stands_in; /* for a host beyond the gateway, so any local address will do */
 	bool read_shut, write_shut;
 	int error; /* pending, and positive; or 0 */
 	struct net_options options;
@@ -63,6 +64,8 @@ struct port {
 int net_socket_bind(struct net_socket *socket, struct endpoint local);
 /* Leaves the port to be picked when one is needed. */
 int net_socket_bind_address(struct net_socket *socket, struct ip_address address);
+/* Makes a new socket one of the gateway's. */
+void net_socket_stand_in(struct net_socket *socket);
 /* Clears the pending error, and returns it as a negative errno, or 0. */
 int net_socket_take_error(struct net_socket *socket);
 

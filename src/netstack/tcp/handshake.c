@@ -139,6 +139,8 @@ void tcp_send_syn(struct tcp *tcp)
 		.echoed_timestamp = live->recent_timestamp,
 	};
 
+	if (tcp->held)
+		return;
 	live->totals.segments_out++;
 	tcp_emit(&live->flow, &syn);
 	if (!tcp_timer_running(tcp, TIMER_RETRANSMIT))
@@ -242,6 +244,8 @@ static struct tcp *spawn(struct tcp *listener, const struct arrival *arrival,
 	if (!child)
 		return NULL;
 	struct net_socket *socket = &child->socket;
+	if (listener->socket.stands_in)
+		net_socket_stand_in(socket);
 	socket->options = listener->socket.options;
 	child->options = listener->options;
 	socket->local.address = syn->local.address;
@@ -326,6 +330,40 @@ static void answer_syn(struct tcp *listener, const struct arrival *arrival,
 	}
 }
 
+static void hold_syn(struct tcp *listener, const struct arrival *arrival,
+		     const struct tcp_message *syn)
+{
+	bool full = listener->listener.half_open_count >= listener->listener.backlog;
+	struct tcp *child = full ? NULL : spawn(listener, arrival, syn);
+
+	if (!child)
+		return;
+	child->held = true;
+	net_socket_notify(&listener->socket, EVENTS_READABLE);
+}
+
+struct tcp *tcp_take_held(struct tcp *listener)
+{
+	struct tcp *child = LIST_FIRST_ITEM(&listener->listener.half_open, struct tcp, queue_link);
+
+	if (child) {
+		tcp_leave_parent(child);
+		child->owned = true;
+		child->connect_progress = CONNECT_REPORTED;
+	}
+	return child;
+}
+
+void tcp_release(struct tcp *tcp)
+{
+	NETSTACK_CALL(tcp->socket.stack);
+
+	tcp->held = false;
+	tcp->live.start_time = tcp_now(tcp);
+	if (tcp->state == STATE_SYN_RECEIVED)
+		tcp_send_syn(tcp);
+}
+
 /* RFC 9293 3.10.7.2 */
 struct tcp *tcp_listener_input(struct tcp *listener, const struct arrival *arrival,
 			       const struct tcp_message *message)
@@ -334,7 +372,7 @@ struct tcp *tcp_listener_input(struct tcp *listener, const struct arrival *arriv
 	struct tcp_message syn;
 
 	if (flags == FLAG_SYN && !(message->flags & FLAG_FIN))
-		answer_syn(listener, arrival, message);
+		(listener->socket.stands_in ? hold_syn : answer_syn)(listener, arrival, message);
 	if (!(flags & FLAG_ACK))
 		return NULL;
 	if (flags != FLAG_ACK || arrival->stack->now >= listener->listener.cookies_valid_until ||

@@ -4,6 +4,7 @@
  * by tcp_run_pending() and nowhere else, so no function has its connection vanish under it.
  */
 #include "base/heap.h"
+#include "netstack/gateway.h"
 #include "netstack/tcp/internal.h"
 
 struct tcp_segment *segment_create(tcp_seq start, struct slice data)
@@ -108,14 +109,19 @@ struct tcp *tcp_find_listener(const struct arrival *arrival, const struct tcp_me
 {
 	struct socket_choice choice = {0};
 	int interface = arrival_interface_index(arrival);
+	struct gateway *gateway = arrival->stack->gateway;
 
+	if (gateway_answers_for(arrival->stack, message->local.address))
+		return gateway->listener;
 	HASH_EACH_MATCH(tcp, &arrival->stack->tcp.listeners, hash_pair(message->local.port, 0),
 			struct tcp, node) {
 		if (tcp->socket.local.port == message->local.port)
 			socket_choice_consider(&choice, &tcp->socket, &message->local,
 					       &message->remote, interface);
 	}
-	return choice.socket ? tcp_of(choice.socket) : NULL;
+	if (choice.socket)
+		return tcp_of(choice.socket);
+	return gateway && gateway->takes_local(gateway, &message->local) ? gateway->listener : NULL;
 }
 
 void tcp_open(struct tcp *tcp, enum tcp_state state)
@@ -254,9 +260,9 @@ bool tcp_any_undelivered(struct netstack *stack)
 	return false;
 }
 
-void tcp_abort_orphans(struct netstack *stack)
+static void abort_all(struct list *sockets)
 {
-	LIST_EACH(socket, &stack->sockets, struct net_socket, link) {
+	LIST_EACH(socket, sockets, struct net_socket, link) {
 		if (socket->protocol != PROTOCOL_TCP)
 			continue;
 		struct tcp *tcp = tcp_of(socket);
@@ -266,4 +272,10 @@ void tcp_abort_orphans(struct netstack *stack)
 		else
 			tcp_finish(tcp, 0);
 	}
+}
+
+void tcp_abort_orphans(struct netstack *stack)
+{
+	abort_all(&stack->sockets);
+	abort_all(&stack->stand_ins);
 }

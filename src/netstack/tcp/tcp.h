@@ -178,6 +178,7 @@ struct tcp {
 	enum tcp_state state;
 	bool owned; /* the user has it */
 	bool orphan;
+	bool held; /* its peer's SYN waits for tcp_release() */
 	enum {
 		CONNECT_NOT_BEGUN,
 		CONNECT_BEGUN,
@@ -224,6 +225,12 @@ unsigned tcp_poll(struct tcp *tcp);
 
 int tcp_listen(struct tcp *tcp, size_t backlog);
 int tcp_accept(struct tcp *listener, struct tcp **accepted);
+/*
+ * For the gateway's listener: a connection whose SYN has had no answer, or NULL. tcp_release()
+ * accepts it, and tcp_close() refuses it.
+ */
+struct tcp *tcp_take_held(struct tcp *listener);
+void tcp_release(struct tcp *tcp);
 /* Begins to connect. Without a new attempt, fails with -EALREADY or -EISCONN. */
 int tcp_connect(struct tcp *tcp, struct endpoint remote);
 /* -EINPROGRESS; then, once, 0 or why it failed, after which it may be tried again. */
