@@ -27,3 +27,8 @@ if(SENTRY_SANITIZE)
 else()
   target_link_options(sentry PRIVATE -static-pie)
 endif()
+
+set(packaging ${PROJECT_SOURCE_DIR}/packaging)
+set_source_files_properties(src/runtime/doctor/profile_texts.S PROPERTIES
+  INCLUDE_DIRECTORIES ${packaging}
+  OBJECT_DEPENDS "${packaging}/apparmor-profile;${packaging}/docker-seccomp.json")

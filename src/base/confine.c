@@ -120,17 +120,20 @@ static long add_grant(int ruleset, uint64_t handled, const struct landlock_grant
 	return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
 }
 
+int confine_landlock_version(void)
+{
+	return (int)host_result(
+		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION));
+}
+
 int confine_landlock(const struct landlock_grant *grants, size_t count, struct error *error)
 {
-	long version =
-		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+	int version = confine_landlock_version();
 
 	if (version < 1)
 		return 0;
-	/* The first version forbids every rename between directories, so it cannot serve writers.
-	 */
 	for (size_t i = 0; i < count; i++) {
-		if (version == 1 && grants[i].writable)
+		if (version < LANDLOCK_VERSION_FOR_WRITERS && grants[i].writable)
 			return 0;
 	}
 

@@ -21,6 +21,12 @@ int confine_enter_empty_root(struct error *error);
 /* Keeps only the capabilities in the mask `kept`, in every set, and sets no_new_privs. */
 int confine_drop_privileges(uint64_t kept, struct error *error);
 
+/* The first version forbids every rename between directories. */
+#define LANDLOCK_VERSION_FOR_WRITERS 2
+
+/* From 1, or a negative errno on a host without Landlock. */
+int confine_landlock_version(void);
+
 struct landlock_grant {
 	int fd; /* a directory, with all below it, or one file */
 	bool writable;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "runtime/doctor/command.h"
 #include "runtime/exit_status.h"
 #include "runtime/run_command.h"
 #include "syscalls/report.h"
@@ -36,6 +37,7 @@ static int syscalls_command(char *const *arguments)
 
 static const struct command commands[] = {
 	{"run", "run a program in a sandbox", run_command},
+	{"doctor", "say what this host offers, and how to mend what it lacks", doctor_command},
 	{"syscalls", "list the system calls that guests can make", syscalls_command},
 };
 

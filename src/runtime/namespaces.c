@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/host_fd.h"
@@ -65,21 +67,58 @@ static bool setting_is(const char *path, char digit)
 	return read_small_file(path, value, sizeof(value)) == 0 && value[0] == digit;
 }
 
+/* Ubuntu puts a process that it restricts under a profile of this name. */
+#define UBUNTU_RESTRICTION "unprivileged_userns"
+
+static bool has_apparmor_profile(void)
+{
+	char label[256];
+
+	return read_small_file("/proc/self/attr/apparmor/current", label, sizeof(label)) == 0 &&
+	       strstr(label, "(enforce)") && !strstr(label, UBUNTU_RESTRICTION);
+}
+
+/* A container's filter refuses the flag, whatever comes with it. The host finds this pair invalid.
+ */
+static bool filter_denies_namespaces(void)
+{
+	return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER &&
+	       syscall(SYS_clone, CLONE_NEWUSER | CLONE_FS, NULL, NULL, NULL, NULL) < 0 &&
+	       errno != EINVAL;
+}
+
+#define SECCOMP_REMEDY                                                                             \
+	"a seccomp filter forbids it. In Docker, save the output of 'sentry doctor --print "       \
+	"docker-seccomp' as FILE, and start the container with '--security-opt seccomp=FILE'"
+
 static const char *remedy(int code)
 {
 	if (code == -ENOSPC)
 		return "raise the limits user.max_user_namespaces and user.max_*_namespaces with "
 		       "sysctl";
-	if (code != -EPERM && code != -EACCES)
+	if (code != -EPERM && code != -EACCES && code != -ENOSYS)
 		return NULL;
-	if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1'))
-		return "AppArmor restricts user namespaces here: give this program a profile with "
-		       "the rule 'userns,', or run it as root";
+	if (filter_denies_namespaces())
+		return SECCOMP_REMEDY;
+	if (code != -ENOSYS && has_apparmor_profile())
+		return "an AppArmor profile forbids it. In Docker, start the container with "
+		       "'--security-opt apparmor=unconfined'; on Ubuntu 24.04 or later, load the "
+		       "profile from 'sentry doctor --print apparmor' on the host, and use "
+		       "'apparmor=sentry'";
+	if (code != -ENOSYS &&
+	    setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1'))
+		return "AppArmor restricts user namespaces here. Allow them for this program: "
+		       "sentry doctor --print apparmor | sudo tee /etc/apparmor.d/sentry && "
+		       "sudo apparmor_parser -r /etc/apparmor.d/sentry";
 	if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", '0'))
 		return "allow user namespaces with 'sysctl kernel.unprivileged_userns_clone=1', or "
 		       "run it as root";
-	return "the sandbox needs user namespaces, which a chroot or a container's seccomp or "
-	       "AppArmor profile may forbid";
+	if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER)
+		return "it is likely that " SECCOMP_REMEDY;
+	if (code == -ENOSYS)
+		return "the sandbox needs Linux 5.15 or later";
+	return "the sandbox needs user namespaces, which Linux denies inside a chroot, and which a "
+	       "security module may forbid";
 }
 
 int namespaces_explain(int code, struct error *error)

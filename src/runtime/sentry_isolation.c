@@ -75,7 +75,7 @@ static int bind_to_launcher(int control, struct error *error)
 	return 0;
 }
 
-static int enter_namespaces(const struct sentry_start *start, struct error *error)
+int sentry_enter_namespaces(struct error *error)
 {
 	static const char hostname[] = "sentry";
 
@@ -83,8 +83,12 @@ static int enter_namespaces(const struct sentry_start *start, struct error *erro
 	if (sethostname(hostname, strlen(hostname)) < 0)
 		return namespaces_explain(
 			error_from_errno(error, "cannot set up the UTS namespace"), error);
-	wait_for_id_maps(start->control);
-	TRY(become_nobody(start->may_drop_groups, error));
+	return 0;
+}
+
+int sentry_leave_host(bool may_drop_groups, struct error *error)
+{
+	TRY(become_nobody(may_drop_groups, error));
 
 	int result = confine_enter_empty_root(error);
 	return result < 0 ? namespaces_explain(result, error) : 0;
@@ -99,7 +103,9 @@ int sentry_isolate(const struct sentry_start *start, struct error *error)
 		return error_from_errno(error, "cannot start a session for the sentry");
 	TRY(close_other_descriptors(start, error));
 	TRY(set_limits(error));
-	TRY(enter_namespaces(start, error));
+	TRY(sentry_enter_namespaces(error));
+	wait_for_id_maps(start->control);
+	TRY(sentry_leave_host(start->may_drop_groups, error));
 	TRY(confine_drop_privileges(0, error));
 	TRY(bind_to_launcher(start->control, error));
 	sigemptyset(&none);

@@ -5,3 +5,7 @@
 #include "runtime/sentry_process.h"
 
 int sentry_isolate(const struct sentry_start *start, struct error *error);
+
+/* Two of its steps, for `sentry doctor` to try. The second needs the id maps to be written. */
+int sentry_enter_namespaces(struct error *error);
+int sentry_leave_host(bool may_drop_groups, struct error *error);
