@@ -131,6 +131,16 @@ static long socket_ioctl(struct file *file, struct caller *caller, unsigned requ
 	return result == -ENOTTY ? families_ioctl(task, request, argument) : result;
 }
 
+static void socket_linger(struct file *file)
+{
+	struct socket *socket = file->state;
+	const struct linger *linger = &socket->settings.linger;
+
+	if (socket->ops->linger && linger->l_onoff && linger->l_linger != 0)
+		socket->ops->linger(socket,
+				    nanos_add(clock_now(), (unsigned)linger->l_linger * SECOND));
+}
+
 static void socket_release(struct file *file)
 {
 	struct socket *socket = file->state;
@@ -144,6 +154,7 @@ static const struct file_ops socket_file_ops = {
 	.write = socket_write,
 	.poll = socket_poll,
 	.ioctl = socket_ioctl,
+	.linger = socket_linger,
 	.release = socket_release,
 };
 

@@ -124,6 +124,8 @@ struct socket_ops {
 	int (*take_error)(struct socket *socket);
 	long (*ioctl)(struct socket *socket, struct task *task, unsigned request,
 		      guest_addr argument);
+	/* Optional: the last close() may wait here, until `deadline`, as SO_LINGER asks. */
+	MAY_BLOCK void (*linger)(struct socket *socket, nanos deadline);
 	/* Required. The file is closed, or was never made: frees the socket. Must not block. */
 	void (*release)(struct socket *socket);
 };

@@ -1,4 +1,5 @@
 #include "base/heap.h"
+#include "sentry/file_owner.h"
 #include "sentry/task.h"
 #include "sockets/inet/internal.h"
 #include "sockets/network.h"
@@ -7,7 +8,10 @@ static void notify(struct net_socket *net, unsigned events)
 {
 	struct inet_socket *inet = net->owner;
 
-	socket_wake(&inet->socket, events);
+	if (events != EVENT_URGENT_ANNOUNCED)
+		socket_wake(&inet->socket, events);
+	else if (inet->socket.file)
+		file_owner_signal_urgent(inet->socket.file);
 }
 
 void inet_adopt(struct inet_socket *inet, struct kernel *kernel, int type, struct net_socket *net)

@@ -209,6 +209,18 @@ static long stream_ioctl(struct socket *socket, struct task *task, unsigned requ
 	return COPY_OUT(task, argument, &answer);
 }
 
+/* Waits for the peer to acknowledge all, our FIN included. With unread data a reset is to come. */
+static void stream_linger(struct socket *socket, nanos deadline)
+{
+	struct tcp *tcp = connection_of(socket);
+	struct socket_patience patience = {.deadline = deadline};
+
+	if (tcp_unread_bytes(tcp) > 0 || tcp_shutdown(tcp, true, true) < 0)
+		return;
+	while (tcp_unacked_bytes(tcp) > 0 && socket_wait(socket, POLLOUT, &patience) == 0)
+		continue;
+}
+
 static void stream_release(struct socket *socket)
 {
 	const struct linger *linger = &socket->settings.linger;
@@ -232,5 +244,6 @@ const struct socket_ops inet_stream_ops = {
 	.settings_changed = stream_settings_changed,
 	.take_error = inet_take_error,
 	.ioctl = stream_ioctl,
+	.linger = stream_linger,
 	.release = stream_release,
 };
