@@ -15,12 +15,15 @@
 #define MAX_TOTAL_INSTRUCTIONS 32768
 #define COST_OF_A_FILTER 4
 #define MAX_ERRNO 4095
+#define REMEMBERED_CALLS 512
 #define SIGSYS_FROM_SECCOMP 1 /* si_code */
 
 struct seccomp_filter {
 	struct ref ref;
 	struct seccomp_filter *previous;
 	size_t total_instructions; /* with the earlier filters' */
+	/* Calls that this filter and the earlier ones were seen to allow by their number alone. */
+	bool always_allowed[REMEMBERED_CALLS];
 	struct sock_filter program[];
 };
 
@@ -141,16 +144,19 @@ static uint32_t judge_call(const struct task *task)
 		.instruction_pointer = registers_pc(&task->regs),
 	};
 	uint32_t verdict = SECCOMP_RET_ALLOW;
+	bool looked_further = false;
 
 	registers_call_arguments(&task->regs, (uint64_t *)data.args);
 	for (const struct seccomp_filter *filter = task->identity.seccomp_filter; filter;
 	     filter = filter->previous) {
-		uint32_t answer = seccomp_program_run(filter->program, &data);
+		uint32_t answer = seccomp_program_run(filter->program, &data, &looked_further);
 
 		if ((int32_t)(answer & SECCOMP_RET_ACTION_FULL) <
 		    (int32_t)(verdict & SECCOMP_RET_ACTION_FULL))
 			verdict = answer;
 	}
+	if (verdict == SECCOMP_RET_ALLOW && !looked_further && (uint32_t)data.nr < REMEMBERED_CALLS)
+		task->identity.seccomp_filter->always_allowed[data.nr] = true;
 	return verdict;
 }
 
@@ -221,6 +227,9 @@ bool seccomp_permits_call(struct task *task, long *result)
 		kill_thread(task, SIGKILL);
 		return false;
 	}
+	if ((unsigned long)number < REMEMBERED_CALLS &&
+	    task->identity.seccomp_filter->always_allowed[number])
+		return true;
 
 	uint32_t verdict = judge_call(task);
 	if (is_for_tracer(verdict) && task->ptrace.tracer &&

@@ -162,7 +162,8 @@ static uint32_t load(const struct sock_filter *instruction, const struct seccomp
 	}
 }
 
-uint32_t seccomp_program_run(const struct sock_filter *program, const struct seccomp_data *data)
+uint32_t seccomp_program_run(const struct sock_filter *program, const struct seccomp_data *data,
+			     bool *looked_further)
 {
 	uint32_t accumulator = 0, index = 0, scratch[BPF_MEMWORDS] = {0};
 
@@ -172,6 +173,8 @@ uint32_t seccomp_program_run(const struct sock_filter *program, const struct sec
 		switch (BPF_CLASS(at->code)) {
 		case BPF_LD:
 			accumulator = load(at, data, scratch);
+			*looked_further |= BPF_MODE(at->code) == BPF_ABS &&
+					   at->k > offsetof(struct seccomp_data, arch);
 			break;
 		case BPF_LDX:
 			index = load(at, data, scratch);

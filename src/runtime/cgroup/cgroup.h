@@ -30,7 +30,7 @@ struct cgroup_limits {
 
 	/* "FILE=VALUE" for all else. Only the list for the host's version is written. */
 	struct string_list v1_files, v2_files;
-	char *needs_v2; /* a field that v1 cannot honour, for the refusal */
+	const char *needs_v2; /* a field that v1 cannot honour, for the refusal */
 };
 
 void cgroup_limits_cleanup(struct cgroup_limits *limits);
@@ -40,7 +40,8 @@ struct cgroup {
 	char *path; /* absolute, within each hierarchy */
 	bool v2;
 	char *unit, *slice; /* under systemd */
-	bool left_own_group;
+	bool user_manager;  /* the caller's own systemd, and not the system's */
+	bool delegated, left_own_group;
 };
 
 /*
@@ -69,7 +70,10 @@ int cgroup_create(const struct cgroup *group, const struct cgroup_limits *limits
 int cgroup_join(const struct cgroup *group, pid_t pid, struct error *error);
 int cgroup_update(const struct cgroup *group, const struct cgroup_limits *limits,
 		  struct error *error);
-/* Kills what is in the group, which must not be the caller, and removes it. It may be absent. */
+/*
+ * Removes the group, if it exists. It waits for dying processes and kills none, since a name does
+ * not prove whose they are: end them first. A group that stays in use is logged and left.
+ */
 int cgroup_remove(const struct cgroup *group, struct error *error);
 
 /* What the host does not count is 0. A limit that is not set is UINT64_MAX. */
