@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
-from tools import behaviour, compatibility, lint, process
+from tools import behaviour, compatibility, lint, ordinary_user, process
 from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, build
 from tools.results import FAIL, PASS, SKIP, Result, junit_results, verdict
 from tools.runtimes import Linux, Runtime, Sentry
@@ -74,6 +74,16 @@ def sandbox() -> Iterable[Result]:
     return run_behaviour_tests(Sentry())
 
 
+def unprivileged() -> Iterator[Result]:
+    """behaviour tests in a sandbox that an ordinary user starts"""
+    if os.geteuid() != 0:
+        yield Result("unprivileged", SKIP, "you are not root, so the sandbox stage covers this")
+        return
+    build("sentry", "behaviour_tests")
+    with ordinary_user.sentry([behaviour.DIRECTORY]) as runtime:
+        yield from run_behaviour_tests(runtime)
+
+
 def reach() -> Iterator[Result]:
     """every implemented call is made by a behaviour test"""
     build("sentry", "behaviour_tests")
@@ -119,6 +129,7 @@ def linters() -> Iterable[Result]:
 
 STAGES: dict[str, Stage] = {
     "unit": unit, "linux": linux, "sandbox": sandbox, "reach": reach, "docs": docs,
+    "unprivileged": unprivileged,
     "system": system, "asan-unit": sanitized_unit, "asan-sandbox": sanitized_sandbox,
     "slow": slow, "lint": linters,
 }

@@ -1,4 +1,5 @@
-"""Unmodified programs give the same results in the sandbox as on Linux."""
+# flake8: noqa: F811
+"""Unmodified programs give the same results in the sandbox as on Linux, whoever starts it."""
 
 import os
 import shutil
@@ -6,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from callers import caller  # noqa: F401
 from conftest import ENVIRONMENT, TIME_LIMIT
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
@@ -37,10 +39,12 @@ def on_linux(tmp_path_factory):
 
 
 @pytest.fixture
-def check_same(sentry, on_linux):
+def check_same(caller, on_linux):
+    reachable = shutil.copytree(PROGRAMS, caller.base / "programs")
+
     def check(command, *flags):
         expected = on_linux(command)
-        assert sentry.output("--ro", PROGRAMS, *flags, "--", *command) == expected
+        assert caller.output("--ro", f"{reachable}:{PROGRAMS}", *flags, "--", *command) == expected
     return check
 
 
@@ -76,9 +80,9 @@ def test_musl(check_same):
     check_same(script("musl"))
 
 
-def test_static_go_program(check_same, on_linux, tmp_path):
+def test_static_go_program(check_same, on_linux, caller):
     require("go")
-    program = tmp_path / "goroutines"
+    program = caller.directory / "goroutines"
     on_linux(["sh", "-c", 'CGO_ENABLED=0 go build -o "$0" "$1" && echo built', program,
               PROGRAMS / "goroutines.go"])
     check_same([program])
