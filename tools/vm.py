@@ -27,8 +27,9 @@ QEMU = "qemu-system-x86_64"
 BUSYBOX = Path("/bin/busybox")
 INIT = TOP / "tools/vm-init.sh"
 BOOT_MODULES = ["virtio_pci", "9pnet_virtio", "9p", "overlay"]
-# Five-level paging only slows the emulator down.
-CPU = "max,la57=off"
+# Five-level paging only slows the emulator down. With SMAP, QEMU before 9.1 makes IRET in user mode
+# read its stack as the kernel would, and fault.
+CPU = "max,la57=off,smap=off"
 # The last three skip checks that take seconds, or that fail when the host is busy.
 KERNEL_FLAGS = ("console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 "
                 "cryptomgr.notests no_timer_check tsc=reliable")
