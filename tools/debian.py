@@ -52,12 +52,18 @@ class Suite:
                           self.scratch)
         return listing.partition("Depends:")[2].split()[0]
 
+    def unpack_together(self, packages: list[str], name: str) -> Path:
+        """Like unpack(), into one tree."""
+        _output(["apt-get", *self.options, "download",
+                 *(f"{package}/{self.name}" for package in packages)], self.scratch)
+        for package in packages:
+            archive = next(self.scratch.glob(f"{package}_*.deb"))
+            _output(["dpkg-deb", "-x", str(archive), name], self.scratch)
+        return self.scratch / name
+
     def unpack(self, package: str) -> Path:
         """Returns a directory that lasts as long as the suite, unless it is moved."""
-        _output(["apt-get", *self.options, "download", f"{package}/{self.name}"], self.scratch)
-        archive = next(self.scratch.glob(f"{package}_*.deb"))
-        _output(["dpkg-deb", "-x", str(archive), package], self.scratch)
-        return self.scratch / package
+        return self.unpack_together([package], package)
 
 
 @contextmanager

@@ -69,6 +69,19 @@ TEST(a_filter_computes_with_the_arguments)
 	CHECK_FAILS(syscall(SYS_getppid, 6, 0, 0, 0, 0, 7), 42);
 }
 
+TEST(allowing_a_call_once_says_nothing_of_other_arguments_or_later_filters)
+{
+	CHECK_EQ(INSTALL(0, LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getuid, 0, 3),
+			 LOAD(args[0]), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 7, 0, 1),
+			 RETURN(SECCOMP_RET_ERRNO | EDOM), RETURN(SECCOMP_RET_ALLOW)),
+		 0);
+	CHECK_OK(syscall(SYS_getppid));
+	CHECK_EQ(filter_getppid(0, SECCOMP_RET_ERRNO | ERANGE), 0);
+	CHECK_FAILS(syscall(SYS_getppid), ERANGE);
+	CHECK_OK(syscall(SYS_getuid, 6));
+	CHECK_FAILS(syscall(SYS_getuid, 7), EDOM);
+}
+
 TEST(a_program_that_could_go_astray_is_refused)
 {
 	CHECK_FAILS(install(0, NULL, 0), EINVAL);
