@@ -178,7 +178,7 @@ void udp_input(struct arrival *arrival)
 					    : find_socket(arrival, PROTOCOL_UDP, &local, &remote);
 	if (socket) {
 		deliver_udp(socket, arrival, &remote);
-	} else {
+	} else if (!arrival_may_be_shared(arrival, remote.port)) {
 		arrival->stack->counters.udp.no_ports++;
 		icmp_report(arrival, NO_SUCH_PORT);
 	}

@@ -267,6 +267,12 @@ int arrival_interface_index(const struct arrival *arrival)
 	return interface->index;
 }
 
+bool arrival_may_be_shared(const struct arrival *arrival, uint16_t source_port)
+{
+	return source_port && source_port == arrival->stack->shared_peer_port &&
+	       !interface_is_loopback(arrival->interface);
+}
+
 int arrival_reply_flow(const struct arrival *arrival, struct flow *flow)
 {
 	bool scoped = ip_is_link_scoped(arrival->source);

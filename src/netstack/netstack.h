@@ -69,6 +69,9 @@ struct netstack {
 			const struct reader *frame);
 	void *capture_context;
 
+	/* If not 0, another stack with our addresses has peers at this port: do not refuse them. */
+	uint16_t shared_peer_port;
+
 	struct list interfaces;
 	struct interface loopback;
 	struct gateway *gateway; /* NULL without one */

@@ -180,6 +180,8 @@ static bool may_share(const struct net_socket *socket, const struct net_socket *
 	const struct net_options *ours = &socket->options;
 	const struct net_options *theirs = &other->options;
 
+	if (theirs->internal)
+		return true;
 	if (ours->interface && theirs->interface && ours->interface != theirs->interface)
 		return true;
 	if (!covers(socket, other->local.address) && !covers(other, socket->local.address))

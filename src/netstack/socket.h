@@ -25,6 +25,7 @@ struct net_options {
 	bool send_buffer_locked, receive_buffer_locked;
 	bool v6_only, reuse_address, reuse_port, free_bind;
 	bool broadcast, keep_alive, urgent_inline, dont_fragment, report_errors;
+	bool internal;	   /* of the stack's owner, not of a guest: it keeps nobody from its port */
 	uint8_t hop_limit; /* 0: the default */
 	uint8_t traffic_class;
 };

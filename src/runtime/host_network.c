@@ -6,6 +6,7 @@
 #include "base/loop.h"
 #include "netstack/tcp/tcp.h"
 #include "runtime/capture.h"
+#include "runtime/dns_front.h"
 #include "runtime/packet_link.h"
 #include "sentry/kernel.h"
 #include "sockets/network.h"
@@ -19,6 +20,7 @@ struct host_network {
 
 	/* In the sentry. */
 	struct packet_link *links[NETNS_MAX_LINKS];
+	struct dns_front *dns_front;
 	struct capture capture;
 };
 
@@ -32,7 +34,9 @@ int host_network_open(const struct sandbox_spec *spec, struct host_network **ope
 		return 0;
 	AUTO(host_network) struct host_network *network = must_have(calloc(1, sizeof(*network)));
 	network->capture_fd = -1;
-	int result = spec->netns ? netns_take_over(spec->netns, &network->netns, &cause) : 0;
+	int result =
+		spec->netns ? netns_take_over(spec->netns, spec->netns_dns, &network->netns, &cause)
+			    : 0;
 	if (result < 0)
 		return error_set(error, result, "--netns %.512s: %s", spec->netns, cause.message);
 	if (spec->pcap) {
@@ -58,6 +62,8 @@ bool host_network_keeps_fd(const struct host_network *network, int fd)
 {
 	if (!network)
 		return false;
+	if (network->netns.dns_relay.pid && fd == network->netns.dns_relay.channel)
+		return true;
 	for (size_t i = 0; i < network->netns.link_count; i++) {
 		if (network->netns.links[i].socket == fd)
 			return true;
@@ -80,6 +86,8 @@ static int attach(struct host_network *network, struct kernel *kernel)
 		route.interface = packet_link_interface(network->links[netns->routes[i].link]);
 		TRY(route_add(stack, &route));
 	}
+	if (netns->dns_relay.pid)
+		TRY(dns_front_create(stack, netns->dns_relay.channel, &network->dns_front));
 	if (network->capture_fd >= 0)
 		capture_start(&network->capture, stack, network->capture_fd);
 	return 0;
@@ -115,6 +123,8 @@ void host_network_detach(struct host_network *network, struct kernel *kernel)
 	if (!network)
 		return;
 	wait_for_last_bytes(kernel->network->stack);
+	if (network->dns_front)
+		dns_front_destroy(network->dns_front);
 	sockets_destroy(kernel);
 	for (size_t i = 0; i < network->netns.link_count; i++)
 		packet_link_destroy(network->links[i]);

@@ -251,7 +251,7 @@ static bool is_our_own(int namespace)
 	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
-int netns_take_over(const char *path, struct netns *netns, struct error *error)
+int netns_take_over(const char *path, bool relays_dns, struct netns *netns, struct error *error)
 {
 	AUTO(fd) int namespace = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
@@ -268,6 +268,8 @@ int netns_take_over(const char *path, struct netns *netns, struct error *error)
 		return error_set(error, routing, "cannot enter it: %s%s", errno_text(routing),
 				 routing == -EPERM ? "; that takes CAP_SYS_ADMIN" : "");
 	TRY(read_configuration(routing, netns, error));
+	if (relays_dns)
+		TRY(dns_relay_start(namespace, &netns->dns_relay, error));
 	TRY(open_links(namespace, netns, error));
 	return silence_host(namespace, netns, error);
 }
@@ -278,6 +280,7 @@ void netns_close(struct netns *netns)
 		fd_cleanup(&netns->links[i].socket);
 	if (netns->silencer)
 		close(netns->silencer);
+	dns_relay_stop(&netns->dns_relay);
 	free(netns->routes);
 	*netns = (struct netns){0};
 }

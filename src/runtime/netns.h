@@ -3,12 +3,12 @@
 
 #include "base/log.h"
 #include "netstack/route.h"
+#include "runtime/dns_relay.h"
 
 #define NETNS_MAX_LINKS 8
 
 struct netns_link {
-	int socket; /* a packet socket on that interface alone; its frames have virtio-net headers
-		     */
+	int socket; /* a packet socket on that interface alone, with virtio-net headers */
 	int host_index;
 	struct interface interface; /* its name, MAC, MTU and addresses */
 };
@@ -26,9 +26,9 @@ struct netns {
 	size_t route_count;
 	/* While this socket is open, the host's stack hears nothing from the links. 0: none. */
 	int silencer;
+	struct dns_relay dns_relay;
 };
 
-/* Takes every Ethernet interface that is up. `netns` starts zeroed; close it after a failure too.
- */
-int netns_take_over(const char *path, struct netns *netns, struct error *error);
+/* Takes every Ethernet interface that is up. `netns` starts zeroed; close it after failure too. */
+int netns_take_over(const char *path, bool relays_dns, struct netns *netns, struct error *error);
 void netns_close(struct netns *netns);

@@ -52,8 +52,9 @@ struct sandbox_spec {
 	size_t view_count;
 	struct string_list hidden; /* host paths */
 
-	char *netns; /* the network namespace to take over; NULL for the loopback alone */
-	char *pcap;  /* the file in which to record traffic, or NULL */
+	char *netns;	/* the network namespace to take over; NULL for the loopback alone */
+	bool netns_dns; /* relay to Docker's name server, if that namespace has one */
+	char *pcap;	/* the file in which to record traffic, or NULL */
 
 	bool strace;
 };

@@ -163,7 +163,8 @@ void tcp_refuse(const struct arrival *arrival, const struct tcp_message *message
 	struct tcp_message reset = {.local = message->local, .remote = message->remote};
 	struct flow flow;
 
-	if ((message->flags & FLAG_RST) || arrival_reply_flow(arrival, &flow) < 0)
+	if ((message->flags & FLAG_RST) || arrival_may_be_shared(arrival, message->remote.port) ||
+	    arrival_reply_flow(arrival, &flow) < 0)
 		return;
 	if (message->flags & FLAG_ACK) {
 		reset.flags = FLAG_RST;

@@ -28,7 +28,7 @@ static void summarize_timer(const struct tcp *tcp, struct inet_summary *summary)
 
 bool inet_summarize(struct net_socket *socket, struct inet_summary *summary)
 {
-	const struct inet_socket *inet = socket->owner;
+	const struct inet_socket *inet = socket->options.internal ? NULL : socket->owner;
 
 	*summary = (struct inet_summary){.inode = inet ? socket_inode_number(&inet->socket) : 0};
 	if (socket->protocol != PROTOCOL_TCP) {
