@@ -13,6 +13,15 @@ target_compile_options(product_flags INTERFACE
   -fPIE -fno-strict-aliasing -fstack-protector-strong -fstack-clash-protection)
 target_link_options(product_flags INTERFACE -Wl,-z,relro,-z,now,-z,noexecstack)
 
+# A local that the code forgets to set then carries nothing of the sentry's to a guest. GCC 12 has it.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-ftrivial-auto-var-init=zero CAN_ZERO_LOCALS)
+if(CAN_ZERO_LOCALS)
+  target_compile_options(product_flags INTERFACE -ftrivial-auto-var-init=zero)
+else()
+  message(STATUS "This compiler cannot zero local variables")
+endif()
+
 if(SENTRY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(product_flags INTERFACE ${sanitizers} -fno-omit-frame-pointer)

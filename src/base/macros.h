@@ -14,6 +14,13 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
+/* The build zeroes every local. This exempts a large one on a hot path, which no guest is shown. */
+#if __has_attribute(uninitialized)
+#define UNZEROED __attribute__((uninitialized))
+#else
+#define UNZEROED
+#endif
+
 /* Marks a function that may switch fibers: recheck anything read before calling it. */
 #define MAY_BLOCK
 

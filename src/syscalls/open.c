@@ -15,7 +15,7 @@ static long open_at(struct task *task, int dirfd, guest_addr name,
 		    const struct open_request *request)
 {
 	AUTO(file) struct file *file = NULL;
-	struct path_argument path;
+	UNZEROED struct path_argument path;
 
 	TRY(path_argument_read(task, dirfd, name, request->lookup_flags, &path));
 	/* Without a descriptor to give, nothing may be created or truncated. */

@@ -27,7 +27,7 @@ int path_argument_read(struct task *task, int dirfd, guest_addr name, unsigned l
 int path_argument_lookup(struct task *task, int dirfd, guest_addr name, unsigned lookup_flags,
 			 struct path *found)
 {
-	struct path_argument argument;
+	UNZEROED struct path_argument argument;
 
 	TRY(path_argument_read(task, dirfd, name, lookup_flags, &argument));
 	return path_lookup(&task->caller, argument.start, argument.name, lookup_flags, found);
