@@ -26,8 +26,6 @@ static const struct host_call calls[] = {
 		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_RECV)),
 	ALLOW_CALL_IF(ioctl, "answer a stub's notification",
 		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_SEND)),
-	ALLOW_CALL_IF(ioctl, "check that a notification still waits",
-		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_ID_VALID)),
 	ALLOW_CALL_IF(ioctl, "turn same-core wake-ups on and off",
 		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_SET_FLAGS)),
 	ALLOW_CALL_IF(futex, "wake a stub that sleeps on its mailbox",
@@ -41,7 +39,6 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(setpgid, "group the stubs"),
 	ALLOW_CALL(waitid, "reap stubs"),
 	ALLOW_CALL(sched_setaffinity, "keep a stub on the worker's core, or off it"),
-	ALLOW_CALL(sched_yield, "let a stub run while the worker polls"),
 	ALLOW_CALL(getcpu, "tell whether a stub shares the worker's core"),
 
 	/* Descriptors that the sentry already holds, or gets from the gofer. */
@@ -75,7 +72,6 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(brk, "grow the heap"),
 	ALLOW_CALL_IF(madvise, "give back the pages of an idle stack",
 		      INT_ARGUMENT_IS(2, MADV_DONTNEED)),
-	ALLOW_CALL_IF(madvise, "give back the pages of a mailbox", INT_ARGUMENT_IS(2, MADV_REMOVE)),
 
 	/* The rest. */
 	ALLOW_CALL(clock_gettime, "the CPU clocks of stubs, and the time where there is no vDSO"),

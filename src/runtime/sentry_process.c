@@ -196,7 +196,7 @@ static bool tear_down(struct sentry *sentry)
 	fibers_trim();
 	if (heap_in_use() != 0)
 		log_message("internal error: %zu bytes were not freed", heap_in_use());
-	return true;
+	return heap_in_use() == 0;
 }
 #else
 static bool tear_down(struct sentry *sentry)
