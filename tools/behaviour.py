@@ -33,7 +33,7 @@ def _test_names(subject: str) -> list[str]:
 
 def _run(runtime: Runtime, subject: str, seconds: float, flags: Sequence[str] = ()) -> Finished:
     return runtime.run(Job([_program(subject)], seconds=seconds, exposed=[DIRECTORY],
-                           as_root=True, sentry_flags=flags))
+                           as_root=True, sentry_flags=["--cap-add", "ALL", *flags]))
 
 
 def run(runtime: Runtime, subject: str, seconds: float = SECONDS_A_PROGRAM) -> list[Result]:

@@ -68,7 +68,7 @@ struct memory_use proc_memory_use(const struct task *task)
 	struct memory_use use = {0};
 
 	VMA_EACH(vma, task->mm)
-	add_use(&use, task, vma);
+		add_use(&use, task, vma);
 	return use;
 }
 
@@ -132,7 +132,7 @@ static void append_mapping(struct text *text, const struct vma *vma, const struc
 int proc_show_maps(const struct proc_view *view, struct text *text)
 {
 	VMA_EACH(vma, view->task->mm)
-	append_mapping(text, vma, view->reader);
+		append_mapping(text, vma, view->reader);
 	return 0;
 }
 
@@ -182,8 +182,7 @@ static void append_flags(struct text *text, const struct vma *vma)
 
 int proc_show_smaps(const struct proc_view *view, struct text *text)
 {
-	VMA_EACH(vma, view->task->mm)
-	{
+	VMA_EACH(vma, view->task->mm) {
 		struct memory_use use = {0};
 
 		add_use(&use, view->task, vma);
@@ -204,8 +203,7 @@ int proc_show_smaps_rollup(const struct proc_view *view, struct text *text)
 
 	if (!view->task->mm)
 		return -ESRCH;
-	VMA_EACH(vma, view->task->mm)
-	{
+	VMA_EACH(vma, view->task->mm) {
 		whole.start = whole.start ? whole.start : vma->start;
 		whole.end = vma->end;
 		add_use(&use, view->task, vma);

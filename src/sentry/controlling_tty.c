@@ -52,7 +52,7 @@ void session_lose_tty(struct tty *tty)
 	/* The last of these may free the terminal. */
 	LIST_EACH(group, &session->groups, struct process_group, session_link) {
 		GROUP_EACH(member, group)
-		process_forget_tty(member);
+			process_forget_tty(member);
 	}
 }
 

@@ -74,7 +74,7 @@ static void send_to_owner(const struct recipient *recipient, const siginfo_t *in
 		send_to(recipient, pid->process->leader, info);
 	} else if (recipient->type == F_OWNER_PGRP && pid->group) {
 		GROUP_EACH(member, pid->group)
-		send_to(recipient, member->leader, info);
+			send_to(recipient, member->leader, info);
 	}
 }
 

@@ -27,7 +27,7 @@ void process_group_signal(struct process_group *group, int signal)
 	if (!group)
 		return;
 	GROUP_EACH(member, group)
-	signal_process(member, signal);
+		signal_process(member, signal);
 }
 
 static void leave_group(struct process *process)
@@ -144,8 +144,7 @@ static bool parent_minds_group(const struct process *member)
 /* As it will be once `leaving`, which may be NULL, has gone. */
 static bool group_orphaned(const struct process_group *group, const struct process *leaving)
 {
-	GROUP_EACH(member, group)
-	{
+	GROUP_EACH(member, group) {
 		bool stays = !member->zombie && member != leaving;
 
 		if (stays && member->parent != leaving && parent_minds_group(member))
@@ -161,8 +160,7 @@ bool process_group_orphaned(const struct process *process)
 
 static bool has_stopped_member(const struct process_group *group)
 {
-	GROUP_EACH(member, group)
-	{
+	GROUP_EACH(member, group) {
 		if (member->signals.stopped)
 			return true;
 	}

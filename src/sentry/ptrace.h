@@ -66,6 +66,3 @@ MAY_BLOCK void ptrace_event(struct task *task, int event, uint64_t message);
 void ptrace_exit_tracer(struct task *task);
 /* The task is being freed: it leaves its tracer. */
 void ptrace_release_task(struct task *task);
-
-/* exit.c provides this: a zombie task has lost its tracer, so its end can go on. */
-void task_zombie_untraced(struct task *task);

@@ -63,7 +63,7 @@ struct task {
 	guest_addr set_child_tid;
 	struct vfork_wait *vfork_parent;
 	uint64_t voluntary_switches;
-	uint64_t guest_stops; /* how often thread_run() has returned */
+	uint64_t guest_stops;	/* how often thread_run() has returned */
 	nanos earlier_cpu_time; /* used before its last exec */
 
 	struct task_identity identity;

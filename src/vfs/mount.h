@@ -55,7 +55,7 @@ static inline struct mount *mount_get(struct mount *mount)
 /* Puts it on top of whatever is at `target`. The namespace takes its own reference. */
 int mount_attach(struct mount *mount, const struct path *target);
 /* Takes it and all beneath it out of their namespace. Open files keep working. */
-void mount_detach(struct mount *mount);
+void mount_detach(struct mount *top);
 /* Locks it, with the restrictions that it has now. */
 void mount_lock(struct mount *mount);
 /* The mount directly on this place, or NULL. No new reference. */

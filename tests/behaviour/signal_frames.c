@@ -1,4 +1,5 @@
 /* What a handler finds on its stack, what its return restores, and signals from the CPU. */
+#include <alloca.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <immintrin.h>
@@ -10,6 +11,7 @@
 
 #define AUTO_DISARM (1U << 31)
 #define XSAVE_NOTE_OFFSET 464
+#define ROOM_FOR_A_CALL 512 /* but not for a signal frame */
 #define PAGE_FAULT_TRAP 14
 #define PAGE_FAULT_WRITE 2
 
@@ -304,17 +306,22 @@ TEST(an_auto_disarming_stack_is_off_only_while_the_handler_runs)
 	CHECK_EQ((unsigned)stack.ss_flags, AUTO_DISARM);
 }
 
-static void raise_again(int signal, siginfo_t *info, void *context)
+/* It stays clear of the very end, past which the kernel would start again from the top. */
+static void raise_with_little_room(int signal, siginfo_t *info, void *context)
 {
-	raise(signal);
+	size_t left = (char *)__builtin_frame_address(0) - alternate;
+	volatile char *used = alloca(left - ROOM_FOR_A_CALL);
+
+	*used = 0;
+	kill(getpid(), signal);
 }
 
 TEST(overflowing_the_alternate_stack_kills)
 {
 	CHECK_KILLED(IN_CHILD({
 			     use_alternate(0);
-			     handle(SIGUSR1, raise_again, SA_ONSTACK | SA_NODEFER);
-			     raise(SIGUSR1);
+			     handle(SIGUSR1, raise_with_little_room, SA_ONSTACK | SA_NODEFER);
+			     kill(getpid(), SIGUSR1); /* which also resolves both symbols */
 		     }),
 		     SIGSEGV);
 }

@@ -13,7 +13,7 @@ ORDINARY_ID = 23456
 
 
 class Caller(Sentry):
-    """A `Sentry` that one user starts. `base` holds its home, its work directory and nothing else."""
+    """A `Sentry` that one user starts. `base` holds only its home and its work directory."""
 
     def __init__(self, base, uid, gid):
         super().__init__(base / "work")

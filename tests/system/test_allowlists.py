@@ -1,4 +1,4 @@
-"""docs/security.md shows each seccomp policy as the source has it, so a change is seen in review."""
+"""docs/security.md shows each seccomp policy as the source has it, so review sees a change."""
 
 import re
 

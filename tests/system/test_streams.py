@@ -94,7 +94,8 @@ def test_streams_reopen_by_name(sentry):
     script = "cat /dev/stdin > /dev/stdout; echo b > /dev/stderr"
     result = sentry.shell(script, input="a\n")
     assert (result.stdout, result.stderr) == ("a\n", "b\n")
-    assert host_shell(sentry, "echo a > f; $S sh -c 'echo b >> /dev/stdout' >> f; cat f") == "a\nb\n"
+    appending = "echo a > f; $S sh -c 'echo b >> /dev/stdout' >> f; cat f"
+    assert host_shell(sentry, appending) == "a\nb\n"
 
 
 def test_reopening_grants_no_more_access(sentry, tmp_path):

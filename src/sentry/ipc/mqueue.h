@@ -32,7 +32,7 @@ int mqueue_open(struct task *task, const char *name, int flags, mode_t mode,
 int mqueue_unlink(struct task *task, const char *name);
 
 /* These fail with -EBADF if the file is no queue. A deadline is on CLOCK_REALTIME. */
-MAY_BLOCK int mqueue_send(struct task *task, struct file *file, struct io_segment message,
+MAY_BLOCK int mqueue_send(struct task *task, struct file *file, struct io_segment source,
 			  unsigned priority, nanos deadline);
 MAY_BLOCK ssize_t mqueue_receive(struct task *task, struct file *file, struct io_segment buffer,
 				 unsigned *priority, nanos deadline);

@@ -13,14 +13,14 @@ struct kernel;
 struct task;
 
 int message_queue_get(struct task *task, key_t key, int flags);
-MAY_BLOCK int message_queue_send(struct task *task, int id, guest_addr message, size_t size,
+MAY_BLOCK int message_queue_send(struct task *task, int id, guest_addr from, size_t size,
 				 int flags);
-MAY_BLOCK ssize_t message_queue_receive(struct task *task, int id, guest_addr message, size_t size,
+MAY_BLOCK ssize_t message_queue_receive(struct task *task, int id, guest_addr to, size_t size,
 					long type, int flags);
 int message_queue_control(struct task *task, int id, int command, guest_addr argument);
 
 int semaphores_get(struct task *task, key_t key, int count, int flags);
-MAY_BLOCK int semaphores_operate(struct task *task, int id, guest_addr operations, size_t count,
+MAY_BLOCK int semaphores_operate(struct task *task, int id, guest_addr array, size_t count,
 				 nanos deadline);
 int semaphores_control(struct task *task, int id, int number, int command, guest_addr argument);
 

@@ -9,7 +9,7 @@ MAY_BLOCK guest_addr mm_set_break(struct task *task, guest_addr wanted);
 MAY_BLOCK int mm_protect(struct task *task, guest_addr address, uint64_t length, int prot);
 MAY_BLOCK long mm_remap(struct task *task, guest_addr from, uint64_t old_length,
 			uint64_t new_length, int flags, guest_addr to);
-MAY_BLOCK int mm_advise(struct task *task, guest_addr address, uint64_t length, int advice);
+MAY_BLOCK int mm_advise(struct task *task, guest_addr address, uint64_t length, int wanted);
 MAY_BLOCK int mm_sync(struct task *task, guest_addr address, uint64_t length, int flags);
 
 /* Locks are counted and shown, but the host still pages the memory as it likes. */
