@@ -19,6 +19,7 @@ from tools.runtimes import Linux, Runtime, Sentry
 Stage = Callable[[], Iterable[Result]]
 
 SECONDS_A_UNIT_PROGRAM = 600
+SECONDS_A_SYSTEM_TEST = 240
 SECONDS_FOR_PYTEST = 1800
 TAP_LINE = re.compile(r"^(ok|not ok) - (\S+)(.*)$", re.M)
 
@@ -49,7 +50,8 @@ def run_pytest(marks: str) -> list[Result]:
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
         finished = process.run([PYTHON, "-m", "pytest", "tests/system", "-m", marks, "--tb=short",
-                                f"--numprocesses={CORES}", f"--junitxml={report}"],
+                                f"--numprocesses={CORES}", f"--junitxml={report}",
+                                f"--timeout={SECONDS_A_SYSTEM_TEST}"],
                                seconds=SECONDS_FOR_PYTEST, cwd=TOP,
                                env={**os.environ, "SENTRY_BUILD": str(BUILD)})
         results = junit_results(report.read_text()) if report.exists() else []

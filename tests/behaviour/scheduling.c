@@ -148,19 +148,26 @@ static void *spin(void *stop)
 	return NULL;
 }
 
-TEST(a_memory_barrier_needs_registration_and_reaches_a_busy_thread)
+static void raise_barriers_around_a_new_thread(void)
 {
 	bool stop = false;
 	pthread_t thread;
 
+	CHECK_OK(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0));
+	CHECK_EQ(pthread_create(&thread, NULL, spin, &stop), 0);
+	for (int i = 0; i < 3; i++)
+		CHECK_OK(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0));
+	stop = true;
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
+TEST(a_memory_barrier_needs_registration_and_reaches_a_busy_thread)
+{
 	CHECK(CHECK_OK(syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0)) &
 	      MEMBARRIER_CMD_PRIVATE_EXPEDITED);
 	CHECK_FAILS(syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 1), EINVAL);
 	CHECK_FAILS(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0), EPERM);
-	CHECK_OK(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0));
-	CHECK_EQ(pthread_create(&thread, NULL, spin, &stop), 0);
-	for (int i = 0; i < 10; i++)
-		CHECK_OK(syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0));
-	stop = true;
-	CHECK_EQ(pthread_join(thread, NULL), 0);
+	/* The first barrier can meet the thread before its first instruction. */
+	for (int round = 0; round < 30; round++)
+		CHECK_EXITS(IN_CHILD(raise_barriers_around_a_new_thread()), 0);
 }

@@ -65,7 +65,7 @@ def test_a_full_standard_output_is_an_error(sentry):
     (["--rw", "/no/such:/data"], ["--rw /no/such:/data", "No such file"]),
     (["--cow", ".:data"], ["--cow .:data", "absolute"]),
     (["--ro", "/dev/null"], ["--ro /dev/null", "regular file"]),
-    (["--ro", "/etc/passwd:/usr"], ["--ro", "/usr", "directory"]),
+    (["--ro", "/etc/passwd:/usr/share"], ["--ro", "/usr", "directory"]),
     (["--ro", "/etc/passwd:/"], ["--ro", "directory"]),
     (["--ro", ".:/data", "--tmpfs", "/data/new"], ["--tmpfs", "/data/new", "read-only"]),
     (["--tmpfs", "scratch"], ["--tmpfs scratch", "absolute"]),

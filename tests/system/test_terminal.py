@@ -229,7 +229,7 @@ def test_bash_controls_jobs(bash):
 
 
 def test_bash_edits_and_recalls_lines(bash):
-    bash.enter("cho $((6 * 7))\x01e", "42\r\n")
+    bash.enter("cho $((6 * 7))\x01e", r"(?s)42\r\n.*guest> ")
     bash.enter("\x1b[A\x7f\x7f\x7f8))", "48\r\n")
 
 
