@@ -1,0 +1,76 @@
+"""--systemd-cgroup, with a real systemd as the first process of namespaces of its own."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import rig
+from rig import Tool
+
+pytestmark = pytest.mark.systemd
+
+MIB = 1 << 20
+SYSTEMD = "/lib/systemd/systemd"
+UNITS = {
+    "rig.target": "[Unit]\nRequires=dbus.service\n",
+    "dbus.socket": "[Unit]\nDefaultDependencies=no\n"
+                   "[Socket]\nListenStream=/run/dbus/system_bus_socket\n",
+    "dbus.service": "[Unit]\nDefaultDependencies=no\nRequires=dbus.socket\n[Service]\n"
+                    "ExecStart=/usr/bin/dbus-daemon --system --address=systemd: --nofork\n",
+}
+
+
+@pytest.fixture(scope="module")
+def machine():
+    if not Path(SYSTEMD).exists() or not shutil.which("dbus-daemon"):
+        pytest.skip("systemd and dbus-daemon are not installed")
+    for name, text in UNITS.items():
+        rig.write(f"/var/lib/units/{name}", text)
+    boot = ("mount -t tmpfs run /run; exec env SYSTEMD_UNIT_PATH=/var/lib/units "
+            f"SYSTEMD_GENERATOR_PATH=/var/lib/none {SYSTEMD} --unit=rig.target")
+    with rig.daemon("unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child", "sh",
+                    "-c", boot, ready=lambda: True) as outer:
+        children = Path(f"/proc/{outer.pid}/task/{outer.pid}/children")
+        inside = Tool("nsenter", "--mount", "--pid", "--target",
+                      rig.wait_for(lambda: children.read_text().strip()))
+        ask = inside.then("busctl", "status", "org.freedesktop.systemd1")
+        rig.wait_for(ask.succeeds, ask.attempt)
+        yield inside
+        outer.kill()
+
+
+def test_a_scope_holds_the_container_and_keeps_its_limits_through_a_reload(machine, tmp_path):
+    with tarfile.open(rig.IMAGE_ARCHIVE) as image:
+        tarfile.open(fileobj=image.extractfile("layer.tar")).extractall(tmp_path / "rootfs")
+    runtime = machine.then(rig.RUNTIME, "--systemd-cgroup")
+    runtime("spec", "--bundle", tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["process"] |= {"args": ["/bin/sleep", "100000"], "terminal": False}
+    config["linux"] |= {"cgroupsPath": "pods-one.slice:test:box", "resources": {
+        "memory": {"limit": 128 * MIB, "swap": 128 * MIB},
+        "cpu": {"quota": 25000, "period": 50000, "shares": 512, "cpus": "0"}}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    scope = Path("/sys/fs/cgroup/pods.slice/pods-one.slice/test-box.scope")
+
+    def limits():
+        machine("systemctl", "daemon-reload")
+        return [(scope / name).read_text().strip() for name in (
+            "memory.max", "memory.swap.max", "cpu.max", "cpu.weight", "cpuset.cpus")]
+
+    for _ in range(2):  # the name must be free again at once
+        # The container keeps the streams of `run`, so they must not be pipes that we wait on.
+        started = machine.attempt("sh", "-c", '"$@" </dev/null >/run/said 2>&1 || ! cat /run/said',
+                                  "-", *runtime.command[len(machine.command):], "run", "--detach",
+                                  "--bundle", tmp_path, "box")
+        assert started.returncode == 0, started.stdout
+        assert scope.name in machine("cat", f"/proc/{json.loads(runtime('state', 'box'))['pid']}"
+                                            "/cgroup")
+        assert limits() == [str(128 * MIB), "0", "25000 50000", "20", "0"]
+        runtime("update", "--memory", "64m", "--memory-swap", "64m", "box")
+        assert limits()[0] == str(64 * MIB)
+        assert runtime("exec", "box", "/bin/echo", "inside") == "inside\n"
+        runtime("delete", "--force", "box")
+        assert not scope.exists()
