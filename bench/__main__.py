@@ -43,7 +43,9 @@ def select_rows(patterns: Sequence[str]) -> list[Row]:
     for pattern in patterns:
         if not any(matches(row, pattern) for row in rows):
             sys.exit(f"bench: no row or group is named {pattern}; --list names them")
-    return [row for row in rows if any(matches(row, pattern) for pattern in patterns or ["*"])]
+    if not patterns:
+        return [row for row in rows if row.by_default]
+    return [row for row in rows if any(matches(row, pattern) for pattern in patterns)]
 
 
 def runnable(row: Row) -> bool:

@@ -6,7 +6,6 @@
  * Repeats each named operation, or all, for about that long, and prints "NAME MICROSECONDS" for
  * one repetition. It works in $TMPDIR, or /tmp.
  */
-#include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -18,8 +17,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "measure.h"
 
 #define PAGE_BYTES 4096
 #define LARGE_READ (64 << 10)
@@ -27,8 +27,6 @@
 #define WARM_UP_SHARE 0.1
 /* A system file, which a sandbox gets from the host. */
 #define HOST_FILE "/usr/bin/env"
-
-#define MUST(condition) ((condition) ? (void)0 : err(1, "%s", #condition))
 
 static char buffer[LARGE_READ];
 static char *const true_command[] = {"/bin/true", NULL};
@@ -214,14 +212,6 @@ static const struct operation {
 	{"pipe-round-trip", pipe_round_trip, start_echo, stop_echo},
 	{NULL},
 };
-
-static double now_in_microseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
 
 /* Batches grow, so that reading the clock costs next to nothing. */
 static double time_of_one(const struct operation *operation, double duration)

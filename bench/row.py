@@ -28,6 +28,7 @@ class Row:
     sample: Callable[[Runtime], float]
     higher_is_better: bool = False
     needs: Sequence[str] = ()  # programs on the plain PATH; without one, the row is skipped
+    by_default: bool = True  # otherwise it runs only when it or its group is named
 
 
 def run_checked(runtime: Runtime, job: Job) -> Finished:
