@@ -271,3 +271,13 @@ TEST(no_wake_up_is_lost_between_two_threads)
 	join_thread(&thread);
 	CHECK_EQ(turn, 2 * HAND_OFFS);
 }
+
+TEST(a_shared_futex_past_the_end_of_its_file_is_a_fault)
+{
+	int fd = CHECK_OK(open("file", O_RDWR | O_CREAT, 0600));
+	uint32_t *mapped = CHECK_OK(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0));
+
+	CHECK_FAILS(futex(mapped, FUTEX_WAKE, 1, NULL, 0), EFAULT);
+	CHECK_OK(ftruncate(fd, sizeof(*mapped)));
+	CHECK_EQ(futex(mapped, FUTEX_WAKE, 1, NULL, 0), 0);
+}

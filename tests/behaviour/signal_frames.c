@@ -344,3 +344,41 @@ TEST(a_new_thread_can_catch_its_stack_overflow_on_a_stack_of_its_own)
 	start_thread(&thread, overflow_thread_stack);
 	join_thread(&thread);
 }
+
+static atomic_bool toggling_done;
+
+static void *toggle_protection(void *stack)
+{
+	while (!toggling_done) {
+		CHECK_OK(mprotect(stack, sizeof(alternate), PROT_READ));
+		CHECK_OK(mprotect(stack, sizeof(alternate), PROT_READ | PROT_WRITE));
+	}
+	return NULL;
+}
+
+/* It stores nothing, since its stack may have become read-only. */
+__attribute__((naked)) static void return_at_once(int signal, siginfo_t *info, void *context)
+{
+	__asm__("ret");
+}
+
+TEST(a_frame_is_whole_or_refused_while_another_thread_protects_the_stack)
+{
+	void *stack = CHECK_OK(mmap(NULL, sizeof(alternate), PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	pthread_t thread;
+
+	CHECK_OK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(alternate)}, NULL));
+	handle(SIGUSR1, return_at_once, SA_ONSTACK);
+	handle(SIGSEGV, return_at_once, 0);
+	CHECK_EQ(pthread_create(&thread, NULL, toggle_protection, stack), 0);
+	for (int i = 0; i < 3000; i++) {
+		/* From two places, so that a stale frame returns to the wrong one. */
+		if (i % 2)
+			CHECK_EQ(raise(SIGUSR1), 0);
+		else
+			CHECK_EQ(syscall(SYS_tkill, gettid(), SIGUSR1), 0);
+	}
+	toggling_done = true;
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+}

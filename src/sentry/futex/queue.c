@@ -22,6 +22,9 @@ int futex_key_of(const struct task *task, struct futex_address futex, int prot,
 
 	if (!vma || vma->prot == PROT_NONE || (prot & PROT_WRITE & ~vma->prot))
 		return -EFAULT;
+	/* The file may end before the word. */
+	if (vma->file && (vma->flags & VMA_SHARED))
+		TRY(futex_read(task, futex.address, &(uint32_t){0}));
 	if ((vma->flags & VMA_SHARED) && (vma->memory || vma->file)) {
 		key->object = vma->memory ? (const void *)vma->memory : vma->file->inode;
 		key->offset = vma->offset + (futex.address - vma->start);

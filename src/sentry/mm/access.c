@@ -101,6 +101,15 @@ int copy_to_guest(struct task *task, guest_addr to, const void *from, size_t siz
 	return copy_some_to_guest(task, to, from, size) == size ? 0 : -EFAULT;
 }
 
+int copy_to_guest_surely(struct task *task, guest_addr to, const void *from, size_t size)
+{
+	if (space_thread_count(task->mm->space) == 1)
+		return copy_to_guest(task, to, from, size);
+
+	size_t copied = thread_write(task->thread, to, from, reachable(task->mm, to, size), false);
+	return copied == size ? 0 : -EFAULT;
+}
+
 ssize_t copy_string_from_guest(struct task *task, char *to, guest_addr from, size_t capacity)
 {
 	size_t have = 0;

@@ -129,11 +129,11 @@ static void describe_task(const struct task *task, struct frame *frame, signal_s
 /* The frame may be the first thing to reach past the end of a stack that grows. */
 MAY_BLOCK static int write_image(struct task *task, guest_addr address, const struct image *image)
 {
-	if (copy_to_guest(task, address, image, image_bytes()) == 0)
+	if (copy_to_guest_surely(task, address, image, image_bytes()) == 0)
 		return 0;
 	if (!mm_grow_stack(task, &(struct fault){SIGSEGV, SEGV_MAPERR, address}))
 		return -EFAULT;
-	return copy_to_guest(task, address, image, image_bytes());
+	return copy_to_guest_surely(task, address, image, image_bytes());
 }
 
 static void enter_handler(struct registers *regs, guest_addr handler, int signal, guest_addr frame)
