@@ -42,6 +42,13 @@ class Finished:
         return "\n".join([self.ending, *(self.stdout + self.stderr).splitlines()[-lines:]])
 
 
+def treat_termination_as_interrupt() -> None:
+    """Our programs have sessions of their own, so only unwinding ends them."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
 def _kill_group(leader: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)

@@ -163,6 +163,7 @@ def main() -> int:
     parser.add_argument("stages", nargs="*", metavar="STAGE")
     parser.add_argument("--lint", action="store_true", help="lint as well")
     arguments = parser.parse_args()
+    process.treat_termination_as_interrupt()
     for name in arguments.stages:
         if name not in STAGES:
             parser.error(f"no stage is named {name}; choose from {', '.join(STAGES)}")

@@ -132,6 +132,7 @@ def measure_costs(report: Report, runtime: Runtime) -> None:
 def main() -> int:
     parser = argument_parser()
     arguments = parser.parse_args()
+    process.treat_termination_as_interrupt()
     try:
         suites = choose_suites(arguments)
         earlier = load(arguments.compare) if arguments.compare else None

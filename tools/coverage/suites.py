@@ -69,9 +69,9 @@ class CPython(Suite):
         return self.MODULES
 
     def run(self, runtime: Runtime, unit: str, seconds: float) -> list[Result]:
-        # Its own limit comes first, and says where it was stuck.
+        # Its own limit comes first, and says where it was stuck. No namespace confines vsock.
         script = (f"{PYTHON} -m test --timeout {seconds * 0.9:.0f} --junit-xml $PWD/report.xml "
-                  f"test_{unit} >&2; cat report.xml")
+                  f"--ignore '*VSOCK*' test_{unit} >&2; cat report.xml")
         finished = runtime.run(Job(["sh", "-c", script], seconds=seconds, as_root=True,
                                    wrapper=private_namespaces(runtime)))
         try:
