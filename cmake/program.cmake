@@ -1,8 +1,5 @@
 # build/sentry: one static, position-independent file. Only the sanitizers need a dynamic one.
 
-add_executable(sentry src/runtime/main.c)
-set_target_properties(sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
 # Backtraces come from LLVM's libunwind. The other libunwind (libunwind-dev) will not do: Debian's
 # archive of it is not position-independent, and it opens a pipe and calls mincore while it unwinds,
 # which the sentry's policy denies. The two packages conflict, so ./dev unpacks LLVM's under
@@ -11,22 +8,27 @@ set_target_properties(sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 file(GLOB llvm_directories /usr/lib/llvm-*/lib ${PROJECT_SOURCE_DIR}/build/libunwind/usr/lib/llvm-*/lib)
 find_file(SENTRY_LIBUNWIND libunwind.a PATHS ${llvm_directories} NO_DEFAULT_PATH
   DOC "LLVM's libunwind, as a static library")
-if(SENTRY_LIBUNWIND AND NOT SENTRY_SANITIZE)
-  target_link_options(sentry PRIVATE -Wl,--undefined=_Unwind_Backtrace)
-  target_link_libraries(sentry PRIVATE ${SENTRY_LIBUNWIND})
-else()
+if(NOT SENTRY_LIBUNWIND OR SENTRY_SANITIZE)
   message(STATUS "Backtraces use the compiler's unwinder, and not LLVM's libunwind")
 endif()
 
 # Nothing refers to the rows of the system call table: the linker gathers them from a section.
-target_link_libraries(sentry PRIVATE
+set(all_layers
   -Wl,--whole-archive $<TARGET_FILE:layer_syscalls> -Wl,--no-whole-archive layer_runtime)
 
-if(SENTRY_SANITIZE)
-  target_link_options(sentry PRIVATE -pie)
-else()
-  target_link_options(sentry PRIVATE -static-pie)
-endif()
+# add_sentry_program(NAME [source...]) links the program, with any sources of a test's.
+function(add_sentry_program name)
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/src/runtime/main.c ${ARGN})
+  if(SENTRY_LIBUNWIND AND NOT SENTRY_SANITIZE)
+    target_link_options(${name} PRIVATE -Wl,--undefined=_Unwind_Backtrace)
+    target_link_libraries(${name} PRIVATE ${SENTRY_LIBUNWIND})
+  endif()
+  target_link_libraries(${name} PRIVATE ${all_layers})
+  target_link_options(${name} PRIVATE $<IF:$<BOOL:${SENTRY_SANITIZE}>,-pie,-static-pie>)
+endfunction()
+
+add_sentry_program(sentry)
+set_target_properties(sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 set_source_files_properties(src/runtime/doctor/profile_texts.S PROPERTIES

@@ -1,4 +1,5 @@
 add_subdirectory(behaviour)
+add_subdirectory(faults)
 add_subdirectory(hosts)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 

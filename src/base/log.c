@@ -90,12 +90,33 @@ const char *errno_text(int code)
 	return text ? text : "Unknown error";
 }
 
+/* A message ends with its cause, so one that does not fit loses its middle: a long path, say. */
+__attribute__((format(printf, 2, 0))) static void
+format_message(struct error *error, const char *format, va_list arguments)
+{
+	static const char gap[] = "...";
+	const size_t tail = sizeof(error->message) / 2;
+	char *whole = NULL;
+	va_list again;
+
+	va_copy(again, arguments);
+	int length = vsnprintf(error->message, sizeof(error->message), format, arguments);
+	if (length >= (int)sizeof(error->message) && vasprintf(&whole, format, again) == length) {
+		char *second_half = error->message + sizeof(error->message) - tail;
+
+		memcpy(second_half - strlen(gap), gap, strlen(gap));
+		memcpy(second_half, whole + length + 1 - tail, tail);
+		free(whole);
+	}
+	va_end(again);
+}
+
 int error_set(struct error *error, int code, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(error->message, sizeof(error->message), format, arguments);
+	format_message(error, format, arguments);
 	va_end(arguments);
 	return code;
 }
@@ -103,13 +124,13 @@ int error_set(struct error *error, int code, const char *format, ...)
 int error_from_errno(struct error *error, const char *format, ...)
 {
 	int code = errno ? errno : EIO;
-	char what[sizeof(error->message)];
+	struct error what;
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(what, sizeof(what), format, arguments);
+	format_message(&what, format, arguments);
 	va_end(arguments);
-	return error_set(error, -code, "%s: %s", what, errno_text(code));
+	return error_set(error, -code, "%s: %s", what.message, errno_text(code));
 }
 
 void assertion_failed(const char *condition, const char *file, int line)

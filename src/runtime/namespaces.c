@@ -190,6 +190,8 @@ int namespaces_map_gofer(pid_t child, bool any_id, struct error *error)
 		return map_own_id(child, 0, error);
 	append_identity_map("/proc/self/uid_map", &uid_map);
 	append_identity_map("/proc/self/gid_map", &gid_map);
+	if (uid_map.failed || gid_map.failed)
+		return error_set(error, -ENOMEM, "out of memory for the gofer's map of users");
 	TRY(write_setting(child, "uid_map", text_string(&uid_map), error));
 	return write_setting(child, "gid_map", text_string(&gid_map), error);
 }

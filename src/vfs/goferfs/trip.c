@@ -52,9 +52,11 @@ void goferfs_drop_handle(struct gofer_inode *inode)
 
 	struct gofer_forget forget = {.handle = take_handle(inode)};
 	cache->free_handles[cache->free_handle_count++] = forget.handle;
-	/* Any other can wait for its slot's next use, but this would keep a deleted file's blocks.
+	/*
+	 * Any other can wait for its slot's next use, but this would keep a deleted file's blocks.
+	 * Our own writes change the cached size, and not the count of blocks.
 	 */
-	if (S_ISREG(inode->base.mode) && inode->base.blocks > 0) {
+	if (S_ISREG(inode->base.mode) && (inode->base.blocks > 0 || inode->base.size > 0)) {
 		struct gofer_call call = gofer_call_for(GOFER_FORGET, 0);
 
 		call.data = &forget;
