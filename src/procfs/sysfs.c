@@ -105,6 +105,11 @@ static const struct proc_entry dev_entries[] = {
 	{0},
 };
 
+static const struct proc_entry class_entries[] = {
+	{"power_supply", PROC_DIRECTORY},
+	{0},
+};
+
 static const struct proc_entry fs_entries[] = {
 	{"cgroup", PROC_DIRECTORY},
 	{0},
@@ -113,7 +118,7 @@ static const struct proc_entry fs_entries[] = {
 static const struct proc_entry root_entries[] = {
 	{"block", PROC_DIRECTORY},
 	{"bus", PROC_DIRECTORY},
-	{"class", PROC_DIRECTORY},
+	{"class", PROC_DIRECTORY, .children = class_entries},
 	{"dev", PROC_DIRECTORY, .children = dev_entries},
 	{"devices", PROC_DIRECTORY, .children = devices_entries},
 	{"firmware", PROC_DIRECTORY},

@@ -70,6 +70,8 @@ static int report(const struct interface *interface, unsigned command, struct if
 	case SIOCGIFMAP:
 		memset(&request->ifr_map, 0, sizeof(request->ifr_map));
 		return 0;
+	case SIOCETHTOOL: /* as a driver that has no settings */
+		return -EOPNOTSUPP;
 	case SIOCGIFHWADDR:
 		request->ifr_hwaddr.sa_family = interface_hardware_type(interface);
 		memcpy(request->ifr_hwaddr.sa_data, &interface->mac, MAC_BYTES);
@@ -150,6 +152,7 @@ long network_ioctl(struct task *task, unsigned request, guest_addr argument)
 	case SIOCGIFDSTADDR:
 	case SIOCGIFBRDADDR:
 	case SIOCGIFNETMASK:
+	case SIOCETHTOOL:
 		return query_interface(task, network->stack, request, argument);
 	case SIOCSIFFLAGS:
 	case SIOCSIFMTU:

@@ -11,6 +11,7 @@ import pytest
 RANDOM_FILES = (Path(__file__).parent / "programs" / "random_files.py").read_text()
 PYTHON = "/usr/bin/python3"
 MODES = ["--cow", "--rw"]
+SEEDS = range(int(os.environ.get("SENTRY_SEEDS", 4)))
 
 # Evaluates one expression a line, so that a test can act on the host between the guest's steps.
 EVALUATOR = """
@@ -54,7 +55,13 @@ def on_host(directory, seed, count):
                           check=True, capture_output=True, text=True).stdout
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SENTRY_SEEDS", 4))))
+def assert_same_steps(actual, expected):
+    for step, (ours, linux) in enumerate(zip(actual.splitlines(), expected.splitlines())):
+        assert ours == linux, f"step {step}"
+    assert len(actual) == len(expected)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("mode", MODES)
 def test_random_operations_give_what_linux_gives(sentry, tmp_path, mode, seed):
     reference, shared = tmp_path / "reference", tmp_path / "shared"
@@ -67,10 +74,15 @@ def test_random_operations_give_what_linux_gives(sentry, tmp_path, mode, seed):
     actual = sentry.output(mode, ".", "--", PYTHON, "-c", RANDOM_FILES, str(seed), "2000",
                            cwd=shared)
 
-    for step, (ours, linux) in enumerate(zip(actual.splitlines(), expected.splitlines())):
-        assert ours == linux, f"step {step}"
-    assert len(actual) == len(expected)
+    assert_same_steps(actual, expected)
     assert on_host(shared, 0, 0) == (on_host(reference, 0, 0) if mode == "--rw" else before)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_operations_on_tmpfs_give_what_linux_gives(sentry, tmp_path, seed):
+    actual = sentry.output("--cwd", "/tmp", "--", "sh", "-c", 'mkdir new; cd new; exec "$@"', "sh",
+                           PYTHON, "-c", RANDOM_FILES, str(seed), "3000")
+    assert_same_steps(actual, on_host(tmp_path, seed, 3000))
 
 
 def test_a_lower_directory_is_renamed_with_all_in_it(sentry, tmp_path):

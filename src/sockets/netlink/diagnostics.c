@@ -67,6 +67,9 @@ int netlink_answer_diagnostics(struct netlink_request *request)
 	struct inet_diag_req_v2 asked;
 	struct reader filter;
 
+	/* `ss` falls back to this for protocols that are missing, and prints any other error. */
+	if (request->header.nlmsg_type == DCCPDIAG_GETSOCK)
+		return -ENOENT;
 	if (request->header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
 		return -EINVAL;
 	netlink_take(&request->body, &asked, sizeof(asked));
