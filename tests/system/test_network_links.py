@@ -211,3 +211,10 @@ def test_tcpdump_reads_a_capture_of_both_links(network):
 def test_a_capture_that_cannot_be_written_stops_the_start(sentry):
     result = sentry.run("--pcap", "absent/traffic", "--", "echo", "ran")
     assert (result.returncode, result.stdout) == (125, "") and "--pcap absent" in result.stderr
+
+
+@pytest.mark.slow
+def test_the_simulation_holds_for_thousands_of_seeds(sentry):
+    done = subprocess.run([sentry.build / "tests/unit/unit_netstack", "--filter", "simulation/*"],
+                          env={"SEEDS": "5000"}, capture_output=True, text=True)
+    assert done.returncode == 0 and "Passing: 1 " in done.stderr, done.stderr
