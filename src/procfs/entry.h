@@ -31,6 +31,7 @@ struct proc_entry;
 struct proc_view {
 	const struct proc_entry *entry;
 	struct kernel *kernel;
+	struct pid_namespace *pids; /* the one that this instance of /proc shows */
 	struct filesystem *fs;
 	struct task *reader; /* NULL only while the sandbox is being set up */
 	struct task *task;   /* beneath /proc/PID, else NULL; it may be a zombie */

@@ -61,6 +61,7 @@ int proc_node_view(const struct inode *inode, struct caller *caller, struct proc
 	*view = (struct proc_view){
 		.entry = node->entry,
 		.kernel = proc_filesystem_of(inode->fs)->kernel,
+		.pids = proc_filesystem_of(inode->fs)->pids,
 		.fs = inode->fs,
 		.reader = is_task ? task_of(caller) : NULL,
 		.task = node->pid ? node->pid->task : NULL,
@@ -175,7 +176,7 @@ static bool find_child(const struct dentry *child, struct caller *caller, struct
 	model->entry = series->member;
 	model->number = number;
 	if (series->kind != SERIES_PLAIN) {
-		model->pid = TREE_ITEM(tree_find(&view.kernel->pids, number), struct pid, node);
+		model->pid = TREE_ITEM(tree_find(&view.pids->numbers, number), struct pid, node);
 		model->one_thread = series->kind == SERIES_THREADS;
 	}
 	return true;

@@ -13,6 +13,7 @@ struct load_history {
 struct proc_filesystem {
 	struct filesystem fs;
 	struct kernel *kernel;
+	struct pid_namespace *pids; /* with a reference */
 	struct load_history load;
 };
 

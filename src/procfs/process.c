@@ -215,9 +215,9 @@ static const struct proc_entry thread_entries[] = {
 	{.children = task_entries},
 };
 
-#define PIDS_FROM(id, kernel, from)                                                                \
+#define PIDS_FROM(id, pids, from)                                                                  \
 	for (struct pid *id =                                                                      \
-		     TREE_ITEM(tree_at_or_after(&(kernel)->pids, from), struct pid, node);         \
+		     TREE_ITEM(tree_at_or_after(&(pids)->numbers, from), struct pid, node);        \
 	     id; (id) = TREE_ITEM(tree_next(&(id)->node), struct pid, node))
 
 static long next_thread(const struct proc_view *directory, long from)
@@ -226,7 +226,7 @@ static long next_thread(const struct proc_view *directory, long from)
 
 	if (process->live_tasks <= 1 && !process->leader->exited)
 		return from <= process_id(process) ? process_id(process) : -1;
-	PIDS_FROM(pid, directory->kernel, from)
+	PIDS_FROM(pid, directory->pids, from)
 	{
 		if (pid->task && pid->task->process == process)
 			return pid->number;
@@ -252,7 +252,7 @@ static const struct proc_entry process_entries[] = {
 
 static long next_process(const struct proc_view *directory, long from)
 {
-	PIDS_FROM(pid, directory->kernel, from)
+	PIDS_FROM(pid, directory->pids, from)
 	{
 		if (pid->task && pid->process)
 			return pid->number;
@@ -263,7 +263,7 @@ static long next_process(const struct proc_view *directory, long from)
 /* A thread is not listed, but can be named. */
 static bool has_task(const struct proc_view *directory, long number)
 {
-	struct pid *pid = TREE_ITEM(tree_find(&directory->kernel->pids, number), struct pid, node);
+	struct pid *pid = TREE_ITEM(tree_find(&directory->pids->numbers, number), struct pid, node);
 
 	return pid && pid->task;
 }

@@ -15,11 +15,11 @@ struct kind {
 struct registered_type {
 	struct filesystem_type type;
 	const struct kind *kind;
-	struct kernel *kernel;
 };
 
 static void destroy_filesystem(struct filesystem *fs)
 {
+	pid_namespace_put(proc_filesystem_of(fs)->pids);
 	heap_free(proc_filesystem_of(fs));
 }
 
@@ -35,13 +35,15 @@ static const struct kind sys_kind = {
 	.root = &sysfs_root,
 };
 
-static int create(struct kernel *kernel, const struct kind *kind, struct filesystem **created)
+static int create(struct pid_namespace *pids, const struct kind *kind, struct filesystem **created)
 {
+	struct kernel *kernel = pids->kernel;
 	struct proc_filesystem *proc = NEW(struct proc_filesystem);
 
 	if (!proc)
 		return -ENOMEM;
 	proc->kernel = kernel;
+	proc->pids = pid_namespace_get(pids);
 	proc->load.sampled_at = kernel->boot_time;
 	filesystem_init(&proc->fs, kernel->options.vfs, &kind->ops);
 
@@ -51,14 +53,14 @@ static int create(struct kernel *kernel, const struct kind *kind, struct filesys
 	return 0;
 }
 
-int procfs_create(struct kernel *kernel, struct filesystem **created)
+int procfs_create(struct pid_namespace *pids, struct filesystem **created)
 {
-	return create(kernel, &proc_kind, created);
+	return create(pids, &proc_kind, created);
 }
 
 int sysfs_create(struct kernel *kernel, struct filesystem **created)
 {
-	return create(kernel, &sys_kind, created);
+	return create(kernel->root_pids, &sys_kind, created);
 }
 
 static int create_for_guest(struct filesystem_type *type, struct caller *caller,
@@ -69,7 +71,7 @@ static int create_for_guest(struct filesystem_type *type, struct caller *caller,
 	/* hidepid and subset restrict what is seen, so they must not be ignored. */
 	if (options[0])
 		return -EINVAL;
-	return create(registered->kernel, registered->kind, created);
+	return create(task_of(caller)->pid->namespace, registered->kind, created);
 }
 
 static void release_type(struct filesystem_type *type)
@@ -86,7 +88,6 @@ static int register_type(struct kernel *kernel, const struct kind *kind)
 	*registered = (struct registered_type){
 		.type = {kind->ops.type_name, create_for_guest, release_type},
 		.kind = kind,
-		.kernel = kernel,
 	};
 	vfs_register_filesystem_type(kernel->options.vfs, &registered->type);
 	return 0;

@@ -5,9 +5,10 @@ struct file;
 struct filesystem;
 struct kernel;
 struct pid;
+struct pid_namespace;
 
 /* These give a new reference, which must be released before the kernel is destroyed. */
-int procfs_create(struct kernel *kernel, struct filesystem **created);
+int procfs_create(struct pid_namespace *pids, struct filesystem **created);
 int sysfs_create(struct kernel *kernel, struct filesystem **created);
 
 /* Lets a guest mount "proc" and "sysfs". */

@@ -53,7 +53,7 @@ static int store_pid_max(const struct proc_view *view, const char *value)
 
 static int show_last_pid(const struct proc_view *view, struct text *text)
 {
-	text_printf(text, "%d\n", view->kernel->last_pid);
+	text_printf(text, "%d\n", view->pids->last);
 	return 0;
 }
 
@@ -65,7 +65,7 @@ static int store_last_pid(const struct proc_view *view, const char *value)
 	    !task_capable(view->reader, CAP_CHECKPOINT_RESTORE))
 		return -EPERM;
 	TRY(proc_parse_number(value, 0, view->kernel->pid_max, &number));
-	view->kernel->last_pid = (pid_t)number;
+	view->pids->last = (pid_t)number;
 	return 0;
 }
 

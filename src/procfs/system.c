@@ -10,7 +10,7 @@
 
 static int show_self(const struct proc_view *view, struct text *text)
 {
-	if (!view->reader)
+	if (!view->reader || view->reader->pid->namespace != view->pids)
 		return -ENOENT;
 	text_printf(text, "%d", process_id(view->reader->process));
 	return 0;
@@ -23,11 +23,11 @@ static int show_thread_self(const struct proc_view *view, struct text *text)
 	return 0;
 }
 
-static size_t count_running(struct kernel *kernel)
+static size_t count_running(const struct pid_namespace *pids)
 {
 	size_t running = 0;
 
-	TREE_EACH(pid, &kernel->pids, struct pid, node)
+	TREE_EACH(pid, &pids->numbers, struct pid, node)
 		running += pid->task && proc_task_state(pid->task) == 'R';
 	return running;
 }
@@ -63,14 +63,14 @@ static int show_stat(const struct proc_view *view, struct text *text)
 		text_printf(text, "cpu%ld", cpu);
 		append_cpu_times(text, used, idle, CPU_COUNT(&kernel->options.cpus));
 	}
-	TREE_EACH(pid, &kernel->pids, struct pid, node)
+	TREE_EACH(pid, &view->pids->numbers, struct pid, node)
 		switches += pid->task ? pid->task->voluntary_switches : 0;
 	text_printf(
 		text,
 		"intr 0\nctxt %lu\nbtime %ld\nprocesses %lu\nprocs_running %zu\nprocs_blocked 0\n"
 		"softirq 0 0 0 0 0 0 0 0 0 0 0\n",
 		switches, (clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME)) / SECOND,
-		kernel->fork_count, count_running(kernel));
+		kernel->fork_count, count_running(view->pids));
 	return 0;
 }
 
@@ -100,8 +100,8 @@ static int show_loadavg(const struct proc_view *view, struct text *text)
 	}
 	load->cpu_time += busy;
 	load->sampled_at += elapsed;
-	text_printf(text, "%zu/%zu %d\n", count_running(view->kernel), view->kernel->task_count,
-		    view->kernel->last_pid);
+	text_printf(text, "%zu/%zu %d\n", count_running(view->pids), view->kernel->task_count,
+		    view->pids->last);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 /*
  * /proc/PID/ns, by which programs tell whether two tasks share a namespace. A sandbox has one of
- * each kind, apart from mount namespaces.
+ * each kind, apart from mount and PID namespaces.
  */
 #include <linux/nsfs.h>
 #include <sched.h>
@@ -15,6 +15,7 @@
 /* Linux's inode numbers for namespaces lie around this. */
 #define FIRST_NUMBER 0xf0000000UL
 /* Below the numbers of mount namespaces, one for each CLONE_NEW bit. */
+#define KINDS 32
 #define NUMBER_OF_KIND(kind) (FIRST_NUMBER - __builtin_ctz(kind))
 
 struct namespace_inode {
@@ -103,8 +104,11 @@ static int follow_namespace(const struct proc_view *view, struct path *target)
 
 	if (!fs)
 		return -ENOENT;
+
 	uint64_t number =
 		kind == CLONE_NEWNS ? FIRST_NUMBER + fs->namespace->id : NUMBER_OF_KIND(kind);
+	if (kind == CLONE_NEWPID)
+		number -= view->task->pid->namespace->id * KINDS;
 	return create_path(fs->vfs, view->entry->name, kind, number, target);
 }
 

@@ -43,11 +43,6 @@ static const char *state_name(char state)
 	}
 }
 
-static pid_t parent_id(const struct process *process)
-{
-	return process->parent ? process_id(process->parent) : 0;
-}
-
 size_t proc_thread_count(const struct process *process)
 {
 	return MAX(process->live_tasks + (process->leader->exited ? 1 : 0), 1);
@@ -88,7 +83,7 @@ int proc_show_stat(const struct proc_view *view, struct text *text)
 	char state = proc_task_state(task);
 
 	text_printf(text, "%d (%s) %c %d %d %d %d %d %u 0 0 0 0", task_id(task), task->name, state,
-		    parent_id(process), process_group_id(process), process_session_id(process),
+		    process_parent_id(process), process_group_id(process), process_session_id(process),
 		    (int)process_terminal_device(process), process_terminal_group_id(process),
 		    PF_RANDOMIZE | (task->exiting ? PF_EXITING : 0) |
 			    (process->has_execed ? 0 : PF_FORKNOEXEC));
@@ -139,7 +134,7 @@ static void append_ids(struct text *text, const struct task *task)
 	const struct creds *creds = task_creds(task);
 
 	text_printf(text, "Tgid:\t%d\nNgid:\t0\nPid:\t%d\nPPid:\t%d\nTracerPid:\t%d\n",
-		    process_id(process), task_id(task), parent_id(process),
+		    process_id(process), task_id(task), process_parent_id(process),
 		    task->ptrace.tracer ? task_id(task->ptrace.tracer) : 0);
 	append_id_set(text, "Uid", &creds->uid);
 	append_id_set(text, "Gid", &creds->gid);

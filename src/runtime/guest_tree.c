@@ -50,7 +50,7 @@ static int create_filesystem(struct builder *builder, const struct view_entry *e
 	if (view_is_host_tree(entry))
 		return create_host_tree(builder, entry, created);
 	if (entry->kind == VIEW_PROC)
-		return procfs_create(builder->kernel, created);
+		return procfs_create(builder->kernel->root_pids, created);
 	if (entry->kind == VIEW_SYS)
 		return sysfs_create(builder->kernel, created);
 	if (entry->owned_by_guest) {

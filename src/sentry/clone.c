@@ -42,7 +42,7 @@ static int check_user_limit(const struct task *task)
 	if (task->kernel->task_count < limit || user == 0 || task_capable(task, CAP_SYS_RESOURCE) ||
 	    task_capable(task, CAP_SYS_ADMIN))
 		return 0;
-	TREE_EACH(pid, &task->kernel->pids, struct pid, node)
+	TREE_EACH(pid, &task->pid->namespace->numbers, struct pid, node)
 		count += pid->task && task_creds(pid->task)->uid.real == user;
 	return count < limit ? 0 : -EAGAIN;
 }
@@ -215,6 +215,8 @@ long task_clone(struct task *parent, const struct clone_request *request)
 	struct task *child;
 
 	TRY(check_request(request));
+	if ((flags & CLONE_PARENT) && parent->process->signals.protected)
+		return -EINVAL;
 	if (parent->kernel->task_count >= parent->kernel->options.max_tasks)
 		return -EAGAIN;
 	TRY(check_user_limit(parent));

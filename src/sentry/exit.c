@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <sys/ptrace.h>
 
+#include "sentry/container.h"
 #include "sentry/cpu_time.h"
 #include "sentry/lifecycle.h"
 #include "sentry/mm/life.h"
@@ -111,7 +112,7 @@ static struct process *find_reaper(const struct process *process)
 		if (above->child_subreaper && above->live_tasks > 0)
 			return above;
 	}
-	return process->kernel->init;
+	return process->pid->namespace->reaper ?: process->kernel->init;
 }
 
 static void give_children_away(struct process *process)
@@ -139,6 +140,7 @@ static void process_exit(struct process *process, int last_status)
 	process->exiting = true;
 	timers_exit_process(process);
 	job_control_exit_process(process);
+	container_exit_process(process);
 	give_children_away(process);
 	process->zombie = true;
 	if (process == kernel->main_process) {

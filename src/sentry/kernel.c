@@ -31,7 +31,13 @@ int kernel_create(const struct kernel_options *options, struct kernel **created)
 	identity_init_kernel(kernel);
 	signals_init_kernel(kernel);
 
-	TRY(task_create(kernel, NULL, 0, &init));
+	kernel->root_pids = pid_namespace_create(kernel);
+	if (!kernel->root_pids)
+		return -ENOMEM;
+
+	int result = task_create(kernel, NULL, 0, &init);
+	pid_namespace_put(kernel->root_pids); /* init keeps it */
+	TRY(result);
 	strcpy(init->name, "init");
 	task_publish(init, NULL);
 	kernel->init = init->process;
@@ -47,23 +53,35 @@ void kernel_destroy(struct kernel *kernel)
 	heap_free(kernel);
 }
 
+void task_furnish(struct task *task, const struct program_spec *spec)
+{
+	creds_put(task->caller.creds);
+	task->caller.creds = creds_get(spec->creds);
+	task->caller.fs = fs_context_get(spec->fs);
+	task->files = fd_table_get(spec->files);
+}
+
+int task_load_program(struct task *task, const struct program_spec *spec, struct error *error)
+{
+	error->message[0] = '\0';
+
+	int result = spec->prepare ? spec->prepare(task, spec->context) : 0;
+	if (result >= 0)
+		result = exec_first_program(task, spec, error);
+	else if (!error->message[0])
+		error_set(error, result, "cannot prepare the first process: %s",
+			  errno_text(result));
+	if (result < 0)
+		task_request_exit(task, 0);
+	return result;
+}
+
 static void first_program_main(void *argument)
 {
 	struct first_program *first = argument;
-	const struct program_spec *spec = first->spec;
-	struct task *task = first->task;
 
-	int result = spec->prepare ? spec->prepare(task, spec->context) : 0;
-	if (result < 0)
-		error_set(first->error, result, "cannot prepare the first process: %s",
-			  errno_text(result));
-	else
-		result = exec_first_program(task, spec, first->error);
-	if (result < 0) {
-		first->result = result;
-		task_request_exit(task, 0);
-	}
-	task_run(task);
+	first->result = task_load_program(first->task, first->spec, first->error);
+	task_run(first->task);
 }
 
 static int start_first_program(struct kernel *kernel, struct first_program *first)
@@ -76,16 +94,13 @@ static int start_first_program(struct kernel *kernel, struct first_program *firs
 		task_discard(task);
 		return -ENOMEM;
 	}
-	creds_put(task->caller.creds);
-	task->caller.creds = creds_get(first->spec->creds);
-	task->caller.fs = fs_context_get(first->spec->fs);
-	task->files = fd_table_get(first->spec->files);
+	task_furnish(task, first->spec);
 	task_publish(task, kernel->init);
 	kernel->main_process = task->process;
 	return 0;
 }
 
-static void work_until(struct kernel *kernel, bool (*done)(const struct kernel *kernel))
+void kernel_work_until(struct kernel *kernel, bool (*done)(const struct kernel *kernel))
 {
 	struct timer_queue *timers = loop_timers();
 
@@ -117,7 +132,7 @@ static void kill_everything(struct kernel *kernel)
 			process_kill(process, SIGKILL);
 	}
 	/* Nobody is left to care for their memory, so no stub gets the chance to be slow. */
-	TREE_EACH(pid, &kernel->pids, struct pid, node) {
+	TREE_EACH(pid, &kernel->root_pids->numbers, struct pid, node) {
 		if (pid->task && pid->task->mm) {
 			space_on_death(pid->task->mm->space, NULL, NULL);
 			space_kill(pid->task->mm->space);
@@ -133,8 +148,8 @@ int kernel_run(struct kernel *kernel, const struct program_spec *program, struct
 	if (result < 0)
 		return error_set(error, result, "cannot create the first process: %s",
 				 errno_text(result));
-	work_until(kernel, main_has_ended);
+	kernel_work_until(kernel, main_has_ended);
 	kill_everything(kernel);
-	work_until(kernel, only_init_is_left);
+	kernel_work_until(kernel, only_init_is_left);
 	return first.result < 0 ? first.result : kernel->main_status;
 }

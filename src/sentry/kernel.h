@@ -14,6 +14,7 @@
 #include "sentry/signal.h"
 
 struct network;
+struct pid_namespace;
 struct process;
 struct task;
 struct unix_namespace;
@@ -37,8 +38,8 @@ struct kernel {
 	struct kernel_options options;
 	nanos boot_time; /* on clock_now() */
 
-	struct tree pids; /* struct pid, by number */
-	pid_t last_pid;
+	struct pid_namespace *root_pids; /* init's */
+	uint64_t pid_namespaces_made;
 	pid_t pid_max;
 	struct list processes; /* all that have not been reaped, by process->kernel_link */
 	size_t task_count;
@@ -81,6 +82,9 @@ void kernel_destroy(struct kernel *kernel);
  * its interpreter was not found) and explains in `error`.
  */
 int kernel_run(struct kernel *kernel, const struct program_spec *program, struct error *error);
+
+/* Runs the worker until `done` says so. It is asked after each turn of the fibers. */
+void kernel_work_until(struct kernel *kernel, bool (*done)(const struct kernel *kernel));
 
 /* CPU time that guests have used since the start. */
 struct cpu_time kernel_cpu_time(struct kernel *kernel);

@@ -18,6 +18,8 @@ struct vfork_wait {
  */
 int task_create(struct kernel *kernel, struct task *creator, uint64_t clone_flags,
 		struct task **created);
+/* The same for a new process in a container, which inherits from init. */
+int task_create_in(struct container *container, struct task **created);
 /* Frees a task that was never published, and all that it has been given. */
 void task_discard(struct task *task);
 /* Makes it visible: in its process, or as a new process under `parent`. */
@@ -26,6 +28,14 @@ void task_publish(struct task *task, struct process *parent);
 void task_release(struct task *task);
 /* Frees a zombie. */
 void process_release(struct process *process);
+
+/* kernel.c */
+
+/* Gives a task that init has created the credentials and files of `spec`. */
+void task_furnish(struct task *task, const struct program_spec *spec);
+/* On its own fiber: prepares the task and loads the program. If that fails, the task will exit. */
+MAY_BLOCK int task_load_program(struct task *task, const struct program_spec *spec,
+				struct error *error);
 
 /* run.c */
 

@@ -6,20 +6,45 @@
 /* After wrapping, Linux leaves the numbers below this to the daemons that have them. */
 #define FIRST_REUSED_PID 300
 
-static pid_t first_free_from(const struct kernel *kernel, pid_t number)
+struct pid_namespace *pid_namespace_create(struct kernel *kernel)
 {
-	for (const struct tree_node *node = tree_find(&kernel->pids, number);
+	struct pid_namespace *namespace = NEW(struct pid_namespace);
+
+	if (namespace) {
+		ref_init(&namespace->ref);
+		namespace->kernel = kernel;
+		namespace->id = kernel->pid_namespaces_made++;
+	}
+	return namespace;
+}
+
+struct pid_namespace *pid_namespace_get(struct pid_namespace *namespace)
+{
+	ref_get(&namespace->ref);
+	return namespace;
+}
+
+void pid_namespace_put(struct pid_namespace *namespace)
+{
+	if (ref_put(&namespace->ref))
+		heap_free(namespace);
+}
+
+static pid_t first_free_from(const struct pid_namespace *namespace, pid_t number)
+{
+	for (const struct tree_node *node = tree_find(&namespace->numbers, number);
 	     node && node->key == (uint64_t)number; node = tree_next(node))
 		number++;
 	return number;
 }
 
-int pid_allocate(struct kernel *kernel, struct pid **allocated)
+int pid_allocate(struct pid_namespace *namespace, struct pid **allocated)
 {
-	pid_t number = first_free_from(kernel, kernel->last_pid + 1);
+	const struct kernel *kernel = namespace->kernel;
+	pid_t number = first_free_from(namespace, namespace->last + 1);
 
 	if (number >= kernel->pid_max)
-		number = first_free_from(kernel, FIRST_REUSED_PID);
+		number = first_free_from(namespace, FIRST_REUSED_PID);
 	if (number >= kernel->pid_max)
 		return -EAGAIN;
 
@@ -27,9 +52,9 @@ int pid_allocate(struct kernel *kernel, struct pid **allocated)
 	if (!pid)
 		return -ENOMEM;
 	ref_init(&pid->ref);
-	pid->kernel = kernel;
-	pid->number = kernel->last_pid = number;
-	tree_insert(&kernel->pids, &pid->node, number);
+	pid->namespace = pid_namespace_get(namespace);
+	pid->number = namespace->last = number;
+	tree_insert(&namespace->numbers, &pid->node, number);
 	*allocated = pid;
 	return 0;
 }
@@ -44,13 +69,15 @@ void pid_put(struct pid *pid)
 {
 	if (!ref_put(&pid->ref))
 		return;
-	tree_remove(&pid->kernel->pids, &pid->node);
+	tree_remove(&pid->namespace->numbers, &pid->node);
+	pid_namespace_put(pid->namespace);
 	heap_free(pid);
 }
 
 struct pid *pid_find(const struct task *viewer, pid_t number)
 {
-	return TREE_ITEM(tree_find(&viewer->kernel->pids, (uint64_t)number), struct pid, node);
+	return TREE_ITEM(tree_find(&viewer->pid->namespace->numbers, (uint64_t)number), struct pid,
+			 node);
 }
 
 struct task *task_find(const struct task *viewer, pid_t tid)

@@ -9,9 +9,19 @@ struct process;
 struct process_group;
 struct task;
 
+/* Namespaces lie side by side: a task has a number in its own, and is unknown in all others. */
+struct pid_namespace {
+	struct ref ref; /* each of its pids has one */
+	struct kernel *kernel;
+	uint64_t id;
+	struct tree numbers; /* struct pid */
+	pid_t last;
+	struct process *reaper; /* a container's PID 1, while that lives */
+};
+
 struct pid {
 	struct ref ref;
-	struct kernel *kernel;
+	struct pid_namespace *namespace;
 	struct tree_node node;
 	pid_t number;
 	/* What goes by this number now. Each clears its pointer when it is gone. */
@@ -20,8 +30,13 @@ struct pid {
 	struct process_group *group;
 };
 
+/* NULL without memory. */
+struct pid_namespace *pid_namespace_create(struct kernel *kernel);
+struct pid_namespace *pid_namespace_get(struct pid_namespace *namespace);
+void pid_namespace_put(struct pid_namespace *namespace);
+
 /* Returns 0, -EAGAIN or -ENOMEM. */
-int pid_allocate(struct kernel *kernel, struct pid **allocated);
+int pid_allocate(struct pid_namespace *namespace, struct pid **allocated);
 struct pid *pid_get(struct pid *pid);
 void pid_put(struct pid *pid);
 

@@ -76,7 +76,9 @@ static void run_guest_once(struct task *task)
 void task_run(struct task *task)
 {
 	while (!task_must_exit(task)) {
-		if (unlikely(needs_attention(task))) {
+		if (unlikely(task->process->held)) {
+			fiber_park();
+		} else if (unlikely(needs_attention(task))) {
 			mm_settle(task);
 			signals_deliver(task);
 			task->syscall_number = NO_SYSCALL;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "sentry/container.h"
 #include "sentry/copy.h"
 #include "sentry/cpu_time.h"
 #include "sentry/lifecycle.h"
@@ -45,7 +46,7 @@ static const struct caller_ops task_as_caller = {
 	.job_control = &job_control_for_tasks,
 };
 
-static int create_process(struct task *leader, struct process *creator)
+static int create_process(struct task *leader, struct process *creator, struct container *container)
 {
 	struct process *process = NEW(struct process);
 
@@ -55,6 +56,10 @@ static int create_process(struct task *leader, struct process *creator)
 	process->pid = pid_get(leader->pid);
 	process->leader = leader;
 	process->exit_signal = SIGCHLD;
+	process->held = creator && creator->held;
+	process->container = container;
+	if (container)
+		ref_get(&container->ref);
 	list_init(&process->tasks);
 	list_init(&process->children);
 	wait_queue_init(&process->child_events);
@@ -65,16 +70,17 @@ static int create_process(struct task *leader, struct process *creator)
 	return job_control_init_process(process, creator);
 }
 
-static int inherit(struct task *task, struct task *creator, uint64_t clone_flags)
+static int inherit(struct task *task, struct task *creator, struct container *container,
+		   uint64_t clone_flags)
 {
 	task->caller.creds = creator ? creds_get(creator->caller.creds) : creds_create(0, 0, 0);
 	if (!task->caller.creds)
 		return -ENOMEM;
-	TRY(pid_allocate(task->kernel, &task->pid));
+	TRY(pid_allocate(container ? container->pids : task->kernel->root_pids, &task->pid));
 	if (creator && (clone_flags & CLONE_THREAD))
 		task->process = creator->process;
 	else
-		TRY(create_process(task, creator ? creator->process : NULL));
+		TRY(create_process(task, creator ? creator->process : NULL, container));
 	identity_clone(task, creator, clone_flags);
 	TRY(signals_clone(task, creator, clone_flags));
 	if (!creator)
@@ -83,8 +89,8 @@ static int inherit(struct task *task, struct task *creator, uint64_t clone_flags
 	return ipc_clone(task, creator, clone_flags);
 }
 
-int task_create(struct kernel *kernel, struct task *creator, uint64_t clone_flags,
-		struct task **created)
+static int create(struct kernel *kernel, struct task *creator, struct container *container,
+		  uint64_t clone_flags, struct task **created)
 {
 	if (kernel->task_count >= kernel->options.max_tasks)
 		return -EAGAIN;
@@ -98,13 +104,25 @@ int task_create(struct kernel *kernel, struct task *creator, uint64_t clone_flag
 	task->start_time = clock_now();
 	task->syscall_number = NO_SYSCALL;
 
-	int result = inherit(task, creator, clone_flags);
+	int result = inherit(task, creator, container, clone_flags);
 	if (result < 0) {
 		task_discard(task);
 		return result;
 	}
 	*created = task;
 	return 0;
+}
+
+int task_create(struct kernel *kernel, struct task *creator, uint64_t clone_flags,
+		struct task **created)
+{
+	return create(kernel, creator, creator ? creator->process->container : NULL, clone_flags,
+		      created);
+}
+
+int task_create_in(struct container *container, struct task **created)
+{
+	return create(container->kernel, container->kernel->init->leader, container, 0, created);
 }
 
 void task_publish(struct task *task, struct process *parent)
@@ -119,6 +137,8 @@ void task_publish(struct task *task, struct process *parent)
 		return;
 	process->pid->process = process;
 	process->parent = parent;
+	if (process->container)
+		process->container->live_processes++;
 	list_append(&task->kernel->processes, &process->kernel_link);
 	if (parent)
 		list_append(&parent->children, &process->sibling_link);
@@ -152,6 +172,8 @@ void process_release(struct process *process)
 	task_release(process->leader);
 	signals_release_process(process);
 	pid_put(process->pid);
+	if (process->container)
+		container_put(process->container);
 	heap_free(process);
 }
 

@@ -24,6 +24,7 @@
 #define TASK_NAME_BYTES 16
 #define NO_SYSCALL (-1L)
 
+struct container;
 struct mm;
 struct vfork_wait;
 
@@ -81,6 +82,8 @@ struct process {
 	struct task *leader; /* stays in `tasks` until the process is reaped */
 	struct list tasks;
 	size_t live_tasks;
+	struct container *container; /* with a reference, or NULL */
+	bool held;		     /* its tasks may not return to the guest: see container.h */
 
 	struct process *parent; /* NULL only for init */
 	struct list sibling_link;
@@ -131,6 +134,19 @@ static inline pid_t task_id(const struct task *task)
 static inline pid_t process_id(const struct process *process)
 {
 	return process->pid->number;
+}
+
+static inline bool process_sees(const struct process *viewer, const struct process *other)
+{
+	return viewer->pid->namespace == other->pid->namespace;
+}
+
+/* 0 if it has no parent that it can see. */
+static inline pid_t process_parent_id(const struct process *process)
+{
+	const struct process *parent = process->parent;
+
+	return parent && process_sees(process, parent) ? process_id(parent) : 0;
 }
 
 /* True when the task must stop whatever it is doing and exit. */

@@ -46,7 +46,8 @@ static long send_to_all(struct task *task, const siginfo_t *info)
 	long result = -ESRCH;
 
 	LIST_EACH(process, &task->kernel->processes, struct process, kernel_link) {
-		if (process == task->kernel->init || process == task->process)
+		if (process_id(process) == 1 || process == task->process ||
+		    !process_sees(task->process, process))
 			continue;
 
 		int sent = signal_send_checked(task, process->leader, true, info);
@@ -156,6 +157,8 @@ static long sys_pidfd_send_signal(struct task *task, int fd, int signal, guest_a
 		return -EINVAL;
 	TRY(fd_lookup(task->files, fd, &file));
 	TRY(process_of(pidfd_pid(file) ?: procfs_directory_pid(file), &process));
+	if (!process_sees(task->process, process))
+		return -EINVAL;
 	if (from) {
 		TRY(signal_info_from_guest(task, &info, from));
 		if (info.si_signo != signal)

@@ -43,6 +43,8 @@ static int visit_tasks(struct visit visit, int which, int who)
 	pid_t group = who ? who : process_group_id(caller->process);
 	uid_t user = who ? (uid_t)who : task_creds(caller)->uid.real;
 	LIST_EACH(process, &caller->kernel->processes, struct process, kernel_link) {
+		if (!process_sees(caller->process, process))
+			continue;
 		LIST_EACH(target, &process->tasks, struct task, process_link) {
 			if (which == PRIO_PGRP ? process_group_id(process) == group
 					       : task_creds(target)->uid.real == user)

@@ -18,7 +18,7 @@ SYSCALL(getpid, FULL);
 
 static long sys_getppid(struct task *task)
 {
-	return process_id(task->process->parent);
+	return process_parent_id(task->process);
 }
 SYSCALL(getppid, FULL);
 

@@ -28,7 +28,8 @@ enum disposition signal_disposition(const struct process *process, int signal)
 
 	if (handler != HANDLER_DEFAULT)
 		return handler == HANDLER_IGNORE ? DISPOSITION_IGNORE : DISPOSITION_HANDLE;
-	if (bit & IGNORED_BY_DEFAULT)
+	if ((bit & IGNORED_BY_DEFAULT) ||
+	    (process->signals.protected && !(bit & UNBLOCKABLE_SIGNALS)))
 		return DISPOSITION_IGNORE;
 	if (bit & STOP_SIGNALS)
 		return DISPOSITION_STOP;

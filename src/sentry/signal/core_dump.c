@@ -61,7 +61,7 @@ static void note_task(struct dump *dump, const struct task *task, int signal)
 	status.pr_sigpend = task->signals.pending.set;
 	status.pr_sighold = task->signals.blocked;
 	status.pr_pid = task_id(task);
-	status.pr_ppid = process_id(task->process->parent);
+	status.pr_ppid = process_parent_id(task->process);
 	status.pr_pgrp = process_group_id(task->process);
 	status.pr_sid = process_session_id(task->process);
 	memcpy(status.pr_reg, &registers, sizeof(status.pr_reg));

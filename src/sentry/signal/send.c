@@ -178,6 +178,9 @@ void signal_force(struct task *task, const siginfo_t *info)
 		signal_action_of(task->process, signal)->handler = HANDLER_DEFAULT;
 		signal_set_mask(task, task->signals.blocked & ~SIGNAL_BIT(signal));
 	}
+	if (signal_action_of(task->process, signal)->handler == HANDLER_DEFAULT &&
+	    !task->ptrace.tracer)
+		task->process->signals.protected = false;
 	signal_send_to_task(task, info);
 }
 
@@ -214,6 +217,9 @@ int signal_send_checked(struct task *sender, struct task *target, bool whole_pro
 	if (!signal_permitted(sender, target, info->si_signo))
 		return -EPERM;
 	if (info->si_signo == 0)
+		return 0;
+	/* Only from outside its namespace can PID 1 be killed or stopped. */
+	if (target->process->signals.protected && (SIGNAL_BIT(info->si_signo) & UNBLOCKABLE_SIGNALS))
 		return 0;
 	return send_info(target->process, whole_process ? NULL : target, info);
 }
