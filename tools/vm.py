@@ -103,10 +103,12 @@ def _share(tag: str, directory: Path, *options: str) -> list[str]:
 
 def run(command: Command, *, seconds: float = 300, cwd: Path = TOP,
         env: Mapping[str, str] | None = None, writable: Sequence[Path] = (), cores: int = 1,
-        memory_mib: int = 2048, kvm: bool = False, kernel_flags: str = "") -> Finished:
+        memory_mib: int = 2048, kvm: bool = False, kernel_flags: str = "",
+        nic: str = "none") -> Finished:
     """Boots a guest for this command alone. Raises Unavailable.
 
     If the guest dies or runs out of time, the result has the output so far, then the console.
+    `nic` is QEMU's -nic option: give one only from within a network namespace of your own.
     """
     tree = kernel()
     writable = [path.resolve() for path in writable]
@@ -127,7 +129,7 @@ def run(command: Command, *, seconds: float = 300, cwd: Path = TOP,
             shares += _share(f"writable{index}", directory)
         machine = process.run(
             [QEMU, "-accel", "tcg", "-cpu", CPU if kvm else f"{CPU},svm=off",
-             "-smp", str(cores), "-m", str(memory_mib), "-nodefaults", "-nic", "none",
+             "-smp", str(cores), "-m", str(memory_mib), "-nodefaults", "-nic", nic,
              "-display", "none", "-serial", "stdio", "-no-reboot", "-kernel", tree / "vmlinux",
              "-initrd", ramdisk, "-append", f"{KERNEL_FLAGS} {kernel_flags}", *shares],
             seconds=seconds)
