@@ -8,6 +8,7 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "base/confine.h"
 #include "base/fiber.h"
 #include "base/host_fd.h"
 #include "base/log.h"
@@ -37,8 +38,18 @@ struct input_hint {
 #define HINTED_CALLS 512
 #define HINTS_PER_CALL 2
 
+/* The names, with the default first; NULL after the last. */
+const char *platform_name(size_t index);
+/* Every other function takes only a name that has passed this, or NULL for the default. */
+int platform_check_name(const char *name, struct error *error);
+/* What the platform adds to the sentry's seccomp policy. */
+const struct seccomp_policy *platform_host_calls(const char *name);
+/* Call while the host's files are in reach. Gives -1 if the platform needs no device. */
+int platform_open_device(const char *name, int *device, struct error *error);
+
 struct platform_options {
-	const char *name;   /* NULL for the default */
+	const char *name;
+	int device;	    /* from platform_open_device(); the platform will close it */
 	size_t max_threads; /* on the host, in all spaces together */
 	struct input_hint hints[HINTED_CALLS][HINTS_PER_CALL];
 };

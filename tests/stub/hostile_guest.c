@@ -14,7 +14,7 @@
 #include <ucontext.h>
 
 #include "helpers.h"
-#include "platform/seccomp/filter.h"
+#include "platform/spaces/filter.h"
 
 #define X32_CALL_BIT 0x40000000
 

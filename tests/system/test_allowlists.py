@@ -7,8 +7,8 @@ import pytest
 from conftest import REPOSITORY
 
 POLICIES = {
-    "Stub, without approval": ("src/platform/seccomp/filter_x86_64.c", "unapproved"),
-    "Stub, with approval": ("src/platform/seccomp/filter_x86_64.c", "approvable"),
+    "Stub, without approval": ("src/platform/spaces/filter_x86_64.c", "unapproved"),
+    "Stub, with approval": ("src/platform/spaces/filter_x86_64.c", "approvable"),
     "Sentry": ("src/runtime/sentry_policy.c", "calls"),
     "Gofer": ("src/gofer/server/policy.c", "calls"),
 }

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "platform/seccomp/internal.h"
+#include "platform/seccomp/patch.h"
 
 /* A patch costs about as much as twenty traps. */
 #define TRAPS_BEFORE_PATCH 32

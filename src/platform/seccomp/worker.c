@@ -9,7 +9,7 @@
 #include <poll.h>
 #include <sched.h>
 
-#include "platform/seccomp/internal.h"
+#include "platform/seccomp/listener.h"
 
 /* Calls further apart than this gain too little from polling to be worth a core. */
 #define POLL_WINDOW (100 * MICROSECOND)
@@ -25,14 +25,12 @@
 
 void worker_init(struct platform *platform)
 {
-	sched_getaffinity(0, sizeof(platform->cpus), &platform->cpus);
-	platform->cpu_count = CPU_COUNT(&platform->cpus);
-	platform->worker.streak_needed = MIN_STREAK;
+	platform->listener->worker.streak_needed = MIN_STREAK;
 }
 
 static void stop_polling(struct platform *platform)
 {
-	__auto_type worker = &platform->worker;
+	__auto_type worker = &platform->listener->worker;
 
 	if (worker->polling && worker->polled_calls < CALLS_TO_BREAK_EVEN)
 		worker->streak_needed = MIN(worker->streak_needed * 2, MAX_STREAK);
@@ -44,7 +42,7 @@ static void stop_polling(struct platform *platform)
 
 void worker_note_call(struct thread *thread)
 {
-	__auto_type worker = &thread->space->platform->worker;
+	__auto_type worker = &thread->space->platform->listener->worker;
 	nanos now = clock_now();
 
 	worker->streak = now - worker->last_call < POLL_WINDOW ? worker->streak + 1 : 0;
@@ -65,7 +63,7 @@ static bool core_is_spare(const struct platform *platform)
 
 static void choose_mode(struct platform *platform)
 {
-	__auto_type worker = &platform->worker;
+	__auto_type worker = &platform->listener->worker;
 
 	if (!core_is_spare(platform)) {
 		stop_polling(platform);
@@ -78,11 +76,11 @@ static void choose_mode(struct platform *platform)
 /* The one thread, if any, that should take over this core when the worker sleeps. */
 static struct thread *choose_heir(struct platform *platform)
 {
-	struct thread *caller = platform->worker.caller;
+	struct thread *caller = platform->last_caller;
 	struct thread *first = LIST_FIRST_ITEM(&platform->to_wake, struct thread, wake_link);
 	size_t elsewhere = platform->busy_count;
 
-	if (platform->worker.polling || !first)
+	if (platform->listener->worker.polling || !first)
 		return NULL;
 	LIST_EACH(thread, &platform->to_wake, struct thread, wake_link)
 		elsewhere -= list_linked(&thread->busy_link);
@@ -91,7 +89,7 @@ static struct thread *choose_heir(struct platform *platform)
 	 */
 	bool core_is_free = elsewhere == 0 ||
 			    (caller && (!caller->command_number || caller->must_map_slots ||
-					SHARED_LOAD(caller->box->cpu) == platform->worker.cpu));
+					SHARED_LOAD(caller->box->cpu) == platform->listener->worker.cpu));
 	if (!core_is_free)
 		return NULL;
 	return caller && list_linked(&caller->wake_link) ? caller : first;
@@ -107,7 +105,7 @@ static void wake_threads(struct platform *platform)
 	}
 	if (heir)
 		listener_answer(heir, true);
-	platform->worker.caller = NULL;
+	platform->last_caller = NULL;
 
 	/* Those still here have had their turn, and have blocked. */
 	LIST_EACH_SAFE(thread, &platform->spinning, struct thread, spinning_link) {
@@ -142,7 +140,7 @@ static void publish_cpu(struct platform *platform, int cpu)
 static bool listen_until(struct platform *platform, nanos now, nanos deadline)
 {
 	struct pollfd sources[] = {
-		{.fd = platform->listener, .events = POLLIN},
+		{.fd = platform->listener->fd, .events = POLLIN},
 		{.fd = loop_fd(), .events = POLLIN},
 	};
 	struct timespec timeout = nanos_to_timespec(MAX(deadline - now, 0));
@@ -153,9 +151,9 @@ static bool listen_until(struct platform *platform, nanos now, nanos deadline)
 	}
 	int ready = ppoll(sources, ARRAY_SIZE(sources), deadline == NO_DEADLINE ? NULL : &timeout,
 			  NULL);
-	platform->worker.last_listen = now;
-	platform->worker.cpu = sched_getcpu();
-	publish_cpu(platform, platform->worker.cpu);
+	platform->listener->worker.last_listen = now;
+	platform->listener->worker.cpu = sched_getcpu();
+	publish_cpu(platform, platform->listener->worker.cpu);
 
 	if (sources[0].revents & POLLIN)
 		listener_receive(platform);
@@ -169,15 +167,15 @@ static bool look(struct platform *platform, nanos now)
 {
 	bool found = scan_mailboxes(platform);
 
-	if (now - platform->worker.last_listen >= LISTEN_INTERVAL &&
-	    (found || platform->worker.polling))
+	if (now - platform->listener->worker.last_listen >= LISTEN_INTERVAL &&
+	    (found || platform->listener->worker.polling))
 		found |= listen_until(platform, now, now);
 	return found;
 }
 
-void platform_wait(struct platform *platform, nanos deadline)
+void worker_wait(struct platform *platform, nanos deadline)
 {
-	__auto_type worker = &platform->worker;
+	__auto_type worker = &platform->listener->worker;
 
 	choose_mode(platform);
 	wake_threads(platform);

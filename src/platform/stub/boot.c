@@ -16,7 +16,8 @@ static long strip_and_confine(struct boot_plan *plan)
 			TRY(host_call(SYS_munmap, range.start, range.end - range.start, 0, 0, 0,
 				      0));
 	}
-	return host_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+	return host_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+			 plan->wants_listener ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0,
 			 (uint64_t)&program, 0, 0, 0);
 }
 

@@ -119,6 +119,8 @@ static long carry_out(struct mailbox *box, const struct order *order)
 	case ORDER_RESET_CPU_CLOCK:
 		box->cpu_clock_base = read_cpu_clock();
 		return 0;
+	case ORDER_TOUCH:
+		return guarded_copy((uint64_t)&box->result, a[0], 1);
 	case ORDER_COPY_IN:
 	case ORDER_COPY_OUT:
 		return copy_until_fault(box, a[0], a[1], order->number == ORDER_COPY_OUT);
@@ -151,7 +153,7 @@ static bool carry_out_command(struct mailbox *box)
 	return box->resume;
 }
 
-static void post(struct mailbox *box, enum event event)
+void post(struct mailbox *box, enum event event)
 {
 	box->event = event;
 	box->cpu = current_cpu();
@@ -160,7 +162,7 @@ static void post(struct mailbox *box, enum event event)
 		host_call(SYS_futex, (uint64_t)&box->event_number, FUTEX_WAKE, 1, 0, 0, 0);
 }
 
-void serve_commands(struct mailbox *box)
+void serve_until_resumed(struct mailbox *box)
 {
 	for (;;) {
 		await_command(box);
@@ -168,7 +170,12 @@ void serve_commands(struct mailbox *box)
 			break;
 		post(box, EVENT_DONE);
 	}
-	load_thread_pointer(box);
+}
+
+void serve_commands(struct mailbox *box)
+{
+	serve_until_resumed(box);
+	enter_guest(box);
 }
 
 void report(struct mailbox *box, enum event event)

@@ -21,13 +21,9 @@ struct mailbox *on_signal(int signal, const siginfo_t *info, ucontext_t *context
 void on_patched_call(struct mailbox *box);
 void on_interrupt(struct mailbox *box);
 _Noreturn void on_birth(struct mailbox *box);
+_Noreturn void start_serving(struct mailbox *box);
 
 #pragma GCC visibility pop
-
-static char *slot_of(struct mailbox *box)
-{
-	return (char *)box - SLOT_STACK_BYTES;
-}
 
 int current_cpu(void)
 {
@@ -42,7 +38,7 @@ void spin_pause(void)
 	__asm__ volatile("pause");
 }
 
-void save_fpu(struct mailbox *box)
+REPLACEABLE void save_fpu(struct mailbox *box)
 {
 	char *area = slot_of(box) + SLOT_FPU_OFFSET;
 	uint64_t *header = (uint64_t *)(area + FPU_LEGACY_BYTES);
@@ -64,7 +60,8 @@ static void save_thread_pointer(struct mailbox *box)
 	box->regs.fs_base = box->loaded_fs_base;
 }
 
-void load_thread_pointer(struct mailbox *box)
+/* The thread pointer is all that resume_guest does not load. */
+REPLACEABLE void enter_guest(struct mailbox *box)
 {
 	if (box->regs.fs_base == box->loaded_fs_base)
 		return;
@@ -80,16 +77,24 @@ static bool within(greg_t address, const char *start, const char *end)
 	return (uint64_t)address >= (uint64_t)start && (uint64_t)address < (uint64_t)end;
 }
 
+REPLACEABLE void notice_interrupt(struct mailbox *box)
+{
+}
+
 /* Handles a signal that landed in the stub's own code, which then goes on. */
-static void on_signal_in_stub(struct mailbox *box, int signal, greg_t *saved)
+static void on_signal_in_stub(struct mailbox *box, int signal, const siginfo_t *info,
+			      greg_t *saved)
 {
 	if (signal != INTERRUPT_SIGNAL) {
 		while (!within(saved[REG_RIP], guarded_start, guarded_end))
 			report(box, EVENT_BROKEN);
+		box->fault.signal = signal;
+		box->fault.code = info->si_code;
 		saved[REG_RIP] = (greg_t)guarded_fault;
 		return;
 	}
 	box->interrupted = true;
+	notice_interrupt(box);
 	/* On the way out the flag may have been tested already, so start that way again. */
 	if (within(saved[REG_RIP], resume_guest, resume_window_end)) {
 		saved[REG_RIP] = (greg_t)resume_guest;
@@ -143,7 +148,7 @@ struct mailbox *on_signal(int signal, const siginfo_t *info, ucontext_t *context
 	if (signal == INTERRUPT_SIGNAL)
 		SHARED_STORE(box->interrupts_seen, box->interrupts_seen + 1);
 	if (within(saved[REG_RIP], stub_start, stub_end) && !stepped_into_call) {
-		on_signal_in_stub(box, signal, saved);
+		on_signal_in_stub(box, signal, info, saved);
 		return NULL;
 	}
 	save_context(box, context);
@@ -168,8 +173,10 @@ void on_interrupt(struct mailbox *box)
 	report(box, EVENT_INTERRUPT);
 }
 
-static void start_serving(struct mailbox *box)
+void start_serving(struct mailbox *box)
 {
+	/* Either the sentry sees this, or we see its flag on the way to the guest. */
+	__atomic_store_n(&box->has_signal_stack, true, __ATOMIC_SEQ_CST);
 	serve_commands(box);
 	__asm__ volatile("jmp resume_guest" : : "b"(box));
 	__builtin_unreachable();

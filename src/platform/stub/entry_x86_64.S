@@ -60,6 +60,7 @@ header:
 	.long boot_entry - header
 	.long signal_entry - header
 	.long signal_return - header
+	.long start_serving - header
 
 	.text
 

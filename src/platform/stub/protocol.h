@@ -27,8 +27,8 @@
 #define SLOT_FPU_OFFSET (SLOT_STACK_BYTES - 0xb00)
 
 /*
- * The filter turns these into notifications. They are real, harmless calls, because a container's
- * filter above ours refuses a number that it does not know, and a refusal outranks a notification.
+ * The filter holds these for the sentry. They are real, harmless calls, because a container's
+ * filter above ours refuses a number that it does not know, and a refusal outranks holding.
  */
 #define CALL_DOORBELL __NR_getppid
 #define CALL_HELLO __NR_getpgrp
@@ -58,7 +58,7 @@
 #define MAX_ORDERS 24
 #define MAX_WRITES 16
 #define MAILBOX_DATA_BYTES (192 * KIB)
-#define MAX_FILTER_LENGTH 128
+#define MAX_FILTER_LENGTH 160
 #define WORKER_ASLEEP (-1)
 
 /* The first bytes of the stub's code: offsets of its entry points. */
@@ -66,6 +66,7 @@ struct stub_header {
 	uint32_t boot;
 	uint32_t signal_entry;
 	uint32_t signal_return;
+	uint32_t serve; /* takes a mailbox, and waits there for the next command */
 };
 
 struct stub_config {
@@ -83,6 +84,7 @@ struct boot_plan {
 	struct address_range unmap[3];
 	struct sock_filter filter[MAX_FILTER_LENGTH];
 	uint16_t filter_length;
+	bool wants_listener;
 	int32_t done;	  /* a futex */
 	int32_t listener; /* or a negative errno */
 };
@@ -97,6 +99,7 @@ enum {
 	ORDER_RESET_CPU_CLOCK = -6,
 	ORDER_COPY_IN = -7,  /* address, size, into the data; gives the bytes before a fault */
 	ORDER_COPY_OUT = -8, /* the same, out of the data */
+	ORDER_TOUCH = -9,    /* address; reads it, so that `fault` says why that fails */
 };
 
 struct order {
@@ -136,6 +139,7 @@ struct mailbox {
 	uint32_t interrupted;
 	uint64_t loaded_fs_base;
 	nanos cpu_clock_base;
+	uint32_t has_signal_stack; /* a newborn would take a signal on its parent's */
 
 	/* Written by the stub. */
 	_Alignas(64) uint32_t event_number;

@@ -27,6 +27,9 @@ long guarded_store(guest_addr address, uint64_t value);
 /* In commands.c. Both return when the sentry says to resume the guest. */
 void report(struct mailbox *box, enum event event);
 void serve_commands(struct mailbox *box);
+/* Their steps, short of enter_guest(). */
+void post(struct mailbox *box, enum event event);
+void serve_until_resumed(struct mailbox *box);
 
 /* In commands.c and boot.c. */
 void gather_inputs(struct mailbox *box, uint64_t number);
@@ -35,7 +38,20 @@ void boot(struct mailbox *box);
 /* In cpu_x86_64.c. */
 int current_cpu(void);
 void spin_pause(void);
+
+/*
+ * Also there, for a guest that runs natively. A platform's own part of the stub may replace them,
+ * and its enter_guest() then need not return.
+ */
+#define REPLACEABLE __attribute__((weak))
+void enter_guest(struct mailbox *box);
 void save_fpu(struct mailbox *box);
-void load_thread_pointer(struct mailbox *box);
+/* An interrupt has landed in the stub's code, and has set `interrupted`. */
+void notice_interrupt(struct mailbox *box);
+
+static inline char *slot_of(struct mailbox *box)
+{
+	return (char *)box - SLOT_STACK_BYTES;
+}
 
 #pragma GCC visibility pop

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 /* Each further page of a mailbox costs two page faults, which only a busy thread earns back. */
 #define INITIAL_DATA_LIMIT (2 * KIB)
@@ -39,6 +39,8 @@ size_t space_write(struct space *space, guest_addr to, const void *from, size_t 
 
 static void set_data_limit(struct thread *thread, uint32_t limit)
 {
+	if (!thread->space->platform->kind->uses_parcels)
+		return;
 	thread->data_limit = limit;
 	thread->box->input_limit = limit;
 }

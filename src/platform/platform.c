@@ -1,11 +1,47 @@
-/* Sets the platform up and takes it down. */
+/* Chooses a platform, sets it up and takes it down. */
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 
 #include "base/heap.h"
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
+
+static const struct platform_kind *const kinds[] = {&seccomp_platform, &ptrace_platform};
+
+const char *platform_name(size_t index)
+{
+	return index < ARRAY_SIZE(kinds) ? kinds[index]->name : NULL;
+}
+
+static const struct platform_kind *find_kind(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (!name || strcmp(name, kinds[i]->name) == 0)
+			return kinds[i];
+	}
+	return NULL;
+}
+
+int platform_check_name(const char *name, struct error *error)
+{
+	if (find_kind(name))
+		return 0;
+	return error_set(error, -EINVAL, "the platforms are seccomp, ptrace and kvm");
+}
+
+const struct seccomp_policy *platform_host_calls(const char *name)
+{
+	return find_kind(name)->sentry_calls;
+}
+
+int platform_open_device(const char *name, int *device, struct error *error)
+{
+	const struct platform_kind *kind = find_kind(name);
+
+	*device = kind->open_device ? TRY(kind->open_device(error)) : -1;
+	return 0;
+}
 
 static void on_child_signal(struct host_watch *watch, unsigned events)
 {
@@ -29,15 +65,19 @@ static int watch_children(struct platform *platform)
 	return loop_watch(&platform->child_signals, EPOLLIN);
 }
 
-static struct platform *platform_allocate(const struct platform_options *options)
+static struct platform *platform_allocate(const struct platform_kind *kind,
+					  const struct platform_options *options)
 {
 	struct platform *platform = NEW(struct platform);
 
 	if (!platform)
 		return NULL;
+	platform->kind = kind;
 	platform->max_threads = options->max_threads;
+	platform->max_slots = SLOT_COUNT;
+	sched_getaffinity(0, sizeof(platform->cpus), &platform->cpus);
+	platform->cpu_count = CPU_COUNT(&platform->cpus);
 	platform->slots_fd = -1;
-	platform->listener = -1;
 	platform->child_signals = (struct host_watch){.fd = -1, .ready = on_child_signal};
 	platform->watchdog.fire = channel_watchdog_tick;
 	list_init(&platform->spaces);
@@ -48,7 +88,6 @@ static struct platform *platform_allocate(const struct platform_options *options
 	list_init(&platform->to_wake);
 	list_init(&platform->spinning);
 	wait_queue_init(&platform->spare_ready);
-	worker_init(platform);
 	return platform;
 }
 
@@ -57,19 +96,15 @@ DEFINE_AUTO(platform, struct platform *, platform_destroy);
 int platform_create(const struct platform_options *options, struct platform **created,
 		    struct error *error)
 {
-	if (options->name && strcmp(options->name, "seccomp") != 0)
-		return error_set(error, -EINVAL, "there is no platform \"%s\"; use seccomp",
-				 options->name);
 	if (!fpu_features())
 		return error_set(error, -ENOTSUP, "this CPU lacks XSAVE, which the stub needs");
 
-	AUTO(platform) struct platform *platform = platform_allocate(options);
+	AUTO(platform) struct platform *platform = platform_allocate(find_kind(options->name), options);
 	int result = platform ? watch_children(platform) : -ENOMEM;
 	if (result < 0)
 		return error_set(error, result, "cannot set up the platform: %s",
 				 errno_text(result));
-	TRY(template_start(platform, options, error));
-	listener_probe(platform);
+	TRY(platform->kind->start(platform, options, error));
 	*created = TAKE(platform);
 	return 0;
 }
@@ -86,9 +121,15 @@ void platform_destroy(struct platform *platform)
 	if (platform->status)
 		munmap(platform->status, PAGE_BYTES);
 	fd_cleanup(&platform->child_signals.fd);
-	fd_cleanup(&platform->listener);
+	if (platform->kind->stop)
+		platform->kind->stop(platform);
 	fd_cleanup(&platform->slots_fd);
 	heap_free(platform);
+}
+
+void platform_wait(struct platform *platform, nanos deadline)
+{
+	platform->kind->wait(platform, deadline);
 }
 
 const struct platform_layout *platform_layout(const struct platform *platform)

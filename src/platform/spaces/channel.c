@@ -2,7 +2,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 /* Forking or unmapping many gigabytes on a loaded host is slow, but not this slow. */
 #define TICKS_TO_OBEY 120
@@ -55,7 +55,7 @@ static void publish(struct thread *thread, bool resume)
 	if (thread->on_futex)
 		syscall(SYS_futex, &box->command_number, FUTEX_WAKE, 1);
 	thread->on_futex = false;
-	listener_release(thread);
+	held_call_release(thread);
 }
 
 static void end_command(struct thread *thread)
@@ -113,7 +113,7 @@ void channel_close(struct thread *thread)
 {
 	end_command(thread);
 	list_remove(&thread->spinning_link);
-	listener_forget(thread);
+	held_call_forget(thread);
 }
 
 void channel_start_watchdog(struct platform *platform)

@@ -15,8 +15,7 @@
 #endif
 
 #include "base/random.h"
-#include "platform/seccomp/filter.h"
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 #define USER_SPACE_END 0x7ffffffff000ULL
 #define HIGHEST_WINDOW 0x7ffb00000000ULL /* just under where the host puts stacks */
@@ -24,8 +23,6 @@
 #define MAX_VVAR_PAGES 64
 #define SLOTS_FILE_BYTES (1ULL << 62)
 #define ORIGINAL_RSEQ_BYTES 32
-
-extern const char stub_image[], stub_image_end[];
 
 /* The argument of rt_sigaction. glibc's wrapper would put in a restorer of its own. */
 struct kernel_sigaction {
@@ -108,7 +105,8 @@ static void plan_boot(const struct platform *platform, struct boot_plan *plan)
 	plan->unmap[0] = (struct address_range){0, low.start};
 	plan->unmap[1] = (struct address_range){low.end, high.start};
 	plan->unmap[2] = (struct address_range){high.end, USER_SPACE_END};
-	plan->filter_length = filter_build(platform->window, plan->filter);
+	plan->filter_length = filter_build(&platform->kind->filter, platform->window, plan->filter);
+	plan->wants_listener = platform->kind->filter.hold == SECCOMP_RET_USER_NOTIF;
 }
 
 static int map_in_window(const struct platform *platform, uint64_t start, uint64_t size, int prot,
@@ -122,11 +120,12 @@ static int map_in_window(const struct platform *platform, uint64_t start, uint64
 
 static int fill_window(const struct platform *platform, const struct platform_options *options)
 {
+	const struct stub_image *image = platform->kind->stub;
 	char *text = pointer_to(platform->window);
 	struct stub_config *config = (struct stub_config *)(text + STUB_CONFIG_OFFSET);
 
 	TRY(host_result(mprotect(text, STUB_STATUS_OFFSET, PROT_READ | PROT_WRITE)));
-	memcpy(text, stub_image, (uintptr_t)stub_image_end - (uintptr_t)stub_image);
+	memcpy(text, image->start, image->end - image->start);
 	config->fpu_features = fpu_features();
 	config->has_fsgsbase = getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
 	memcpy(config->hints, options->hints, sizeof(config->hints));
@@ -196,7 +195,7 @@ static _Noreturn void become_template(const struct platform *platform,
 				      const struct platform_options *options,
 				      struct boot_plan *plan)
 {
-	const struct stub_header *header = (const struct stub_header *)stub_image;
+	const struct stub_header *header = (const struct stub_header *)platform->kind->stub->start;
 	void (*boot)(guest_addr mailbox) = pointer_to(platform->window + header->boot);
 
 	plan->listener = prepare_template(platform, options);
@@ -231,8 +230,7 @@ static int fork_template(struct platform *platform, const struct platform_option
 	if (pid == 0)
 		become_template(platform, options, plan);
 	thread_register(platform->template, pid);
-	platform->listener = TRY(await_boot(pid, plan));
-	return 0;
+	return await_boot(pid, plan);
 }
 
 /* Yama can forbid it, and so can a container's filter. */
@@ -261,10 +259,11 @@ int template_start(struct platform *platform, const struct platform_options *opt
 	result = fork_template(platform, options);
 	munmap(pointer_to(platform->window), STUB_WINDOW_BYTES);
 	if (result < 0)
-		return error_set(error, result,
-				 "cannot start the stub: %s; it needs seccomp user notification, "
-				 "with no other listener above this process",
-				 errno_text(result));
+		return error_set(error, result, "cannot start the stub: %s; %s", errno_text(result),
+				 platform->kind->filter.hold == SECCOMP_RET_USER_NOTIF
+					 ? "it needs seccomp user notification, with no other "
+					   "listener above this process; use --platform ptrace"
+					 : "it needs seccomp filters");
 	platform->needs_copiers = !can_copy_directly(platform);
-	return 0;
+	return result;
 }

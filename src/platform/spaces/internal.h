@@ -1,30 +1,35 @@
 /*
- * The seccomp platform. A space is a host process, forked from a template or from another space,
- * and a thread is a host thread of it, running the stub (platform/stub/protocol.h).
+ * What every platform shares. A space is a host process, forked from a template or from another
+ * space, and a thread is a host thread of it, running the stub (platform/stub/protocol.h).
  *
  *	template.c	makes the template		channel.c	commands and their answers
- *	space.c		spaces and threads		listener.c	notifications and approvals
- *	spare.c		spaces made ahead of need	worker.c	polling, sleeping, waking
- *	run.c		running the guest		orders.c	mapping changes
- *	copy.c		guest memory			patch_x86_64.c	hot call sites
+ *	space.c		spaces and threads		held_call.c	doorbells and approvals
+ *	spare.c		spaces made ahead of need	orders.c	mapping changes
+ *	run.c		running the guest		copy.c		guest memory
  *	copier.c	the same, on a host that lets no process read another
  *
- * The stub is guest. Only the kernel's word is trusted: the sender and registers of a notification,
- * and the death of a process.
+ * The stub is guest. Only the kernel's word is trusted: the sender and registers of a call that
+ * the stub's filter holds for us, and the death of a process.
  */
 #pragma once
+
+#include <linux/seccomp.h>
 
 #include "base/hash.h"
 #include "base/loop.h"
 #include "base/wait.h"
-#include "platform/stub/protocol.h"
+#include "platform/spaces/kind.h"
 
 #define SITE_COUNTERS 64
 
 struct platform {
+	const struct platform_kind *kind;
+	void *own; /* the kind's */
+	struct listener *listener; /* if calls are held by notifications (seccomp/listener.h) */
+
 	struct platform_layout layout;
 	guest_addr window;
-	size_t max_threads;
+	size_t max_threads, max_slots; /* in all spaces, and in each */
 	cpu_set_t cpus;
 	int cpu_count;
 
@@ -46,25 +51,14 @@ struct platform {
 	int spare_error;
 	bool needs_copiers;
 
-	int listener;
-	bool has_same_core_wake, same_core_wake;
 	struct list busy; /* threads that owe an event, the most recently commanded first */
 	size_t busy_count;
 	struct list parked; /* threads whose doorbell is unanswered, the oldest first */
 	size_t parked_count;
-	struct list to_wake;  /* threads whose notification has its answer ready */
+	struct list to_wake;  /* threads whose held call has its answer ready */
 	struct list spinning; /* threads whose event was found by looking */
+	struct thread *last_caller; /* whose held call came last */
 	struct timer watchdog;
-
-	struct {
-		int cpu;
-		struct thread *caller; /* whose notification came last */
-		unsigned streak;       /* calls in a row that polling would have sped up */
-		unsigned streak_needed;
-		unsigned polled_calls;
-		bool polling;
-		nanos last_call, last_listen;
-	} worker;
 };
 
 struct patch_area {
@@ -98,6 +92,8 @@ struct space {
 		guest_addr site;
 		unsigned traps;
 	} sites[SITE_COUNTERS];
+
+	_Alignas(8) char own[]; /* the kind's */
 };
 
 struct pending_order {
@@ -110,6 +106,7 @@ struct thread {
 	struct list space_link, idle_link;
 	struct hash_node id_node;
 	pid_t id; /* 0 before its hello */
+	size_t slot_index;
 	char *slot;
 	struct mailbox *box;
 	bool pinned;	     /* to fewer CPUs than the sandbox has */
@@ -131,11 +128,11 @@ struct thread {
 	struct pending_order orders[MAX_ORDERS];
 	size_t order_count, next_order;
 	int order_error; /* from a part of the queue that had to be carried out early */
-	/* An approved mmap may run at any time before the next notification. */
+	/* An approved mmap may run at any time before the next held call. */
 	struct host_fd *approved_file;
 
-	/* Its unanswered notification. */
-	uint64_t notification;
+	/* Its held call. */
+	uint64_t notification; /* what the host knows it by */
 	struct list parked_link, wake_link;
 	bool approve;
 	bool on_futex;
@@ -144,9 +141,11 @@ struct thread {
 	size_t write_count;
 	uint32_t data_used, data_limit;
 	unsigned large_copies;
+
+	_Alignas(8) char own[]; /* the kind's */
 };
 
-/* template.c */
+/* template.c. Returns the filter's listener, or 0 if it holds calls in another way. */
 int template_start(struct platform *platform, const struct platform_options *options,
 		   struct error *error);
 
@@ -159,7 +158,7 @@ MAY_BLOCK int space_clone(struct thread *parent, struct space **space, struct th
 /* False if `id` is no child that we expect. */
 bool space_accept_hello(struct platform *platform, pid_t id, uint64_t secret);
 void thread_abandon_birth(struct thread *thread);
-/* Collects dead stubs. With `wait`, until none is left. */
+/* Collects dead stubs, and the stops of traced ones. With `wait`, until none is left. */
 void spaces_reap(struct platform *platform, bool wait);
 
 /* spare.c */
@@ -179,20 +178,21 @@ bool channel_awaits_approval(const struct thread *thread);
 void channel_start_watchdog(struct platform *platform);
 void channel_watchdog_tick(struct timer *timer);
 
-/* listener.c */
-void listener_probe(struct platform *platform);
-void listener_receive(struct platform *platform);
-/* Marks the thread's notification, if it has one, as ready to be answered. */
-void listener_release(struct thread *thread);
-void listener_answer(struct thread *thread, bool on_this_core);
-void listener_forget(struct thread *thread);
-void listener_set_same_core_wake(struct platform *platform, bool enabled);
+/* held_call.c */
+/* Returns the caller. If that is NULL, the call is nobody's that we know, and is to be refused. */
+struct thread *held_call_receive(struct platform *platform, pid_t id,
+				 const struct seccomp_data *call, uint64_t notification);
+/* Marks the thread's doorbell, if it has rung, as ready to be answered. */
+void held_call_release(struct thread *thread);
+void held_call_forget(struct thread *thread);
+/* The host holds a new call of the thread's, so whatever it did there before, it has finished. */
+void held_call_note_progress(struct thread *thread);
 
-/* worker.c */
-void worker_init(struct platform *platform);
-/* Feeds the choice between polling and sleeping. */
-void worker_note_call(struct thread *thread);
-void worker_note_block(struct platform *platform);
+/* run.c */
+/* thread_run() as far as all platforms share it. Also returns the event behind the stop. */
+MAY_BLOCK enum event run_until_event(struct thread *thread, struct registers *regs,
+				     struct stop *stop);
+bool is_fault_signal(int signal);
 
 /* copy.c */
 void copy_init(struct thread *thread);
@@ -202,8 +202,3 @@ void copy_accept_inputs(struct thread *thread, bool is_call);
 /* The rest of the birth of a thread that will serve as its space's copier. */
 MAY_BLOCK void copier_start(struct thread *thread);
 size_t copier_copy(struct thread *copier, bool write, void *local, guest_addr remote, size_t size);
-
-/* patch_x86_64.c */
-bool patch_count_trap(struct space *space, guest_addr site);
-/* Moves a thread that was interrupted inside a trampoline back to its call site. */
-void patch_leave_trampoline(struct space *space, struct registers *regs);

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 /* Counting waits, not time, means that a frozen sandbox is not punished. */
 #define WAITS_TO_COPY 100
@@ -22,7 +22,7 @@ void copier_start(struct thread *thread)
 	thread_await_start(thread);
 	/* The worker would answer its hello later, and a copy cannot wait for the worker. */
 	if (list_linked(&thread->wake_link))
-		listener_answer(thread, false);
+		thread->space->platform->kind->answer(thread);
 	thread->space->copier = thread;
 }
 

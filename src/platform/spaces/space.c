@@ -2,7 +2,7 @@
  * The lives of spaces and threads.
  *
  * A clone is an order like any other, so the parent's word on its result proves nothing. The child
- * proves itself: its first act is a notification that bears a one-time secret, for which the kernel
+ * proves itself: its first act is a held call that bears a one-time secret, for which the kernel
  * supplies its id. Each space is a process group of its own from then on. A child that never says
  * hello therefore stays in its parent's group, and is killed with that group.
  */
@@ -15,8 +15,7 @@
 
 #include "base/heap.h"
 #include "base/random.h"
-#include "platform/seccomp/filter.h"
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 #define TICKS_TO_SAY_HELLO 30
 
@@ -37,9 +36,11 @@ static int thread_allocate(struct space *space, struct thread **allocated)
 {
 	struct platform *platform = space->platform;
 
-	if (platform->charged_threads >= platform->max_threads || space->slot_count == SLOT_COUNT)
+	if (platform->charged_threads >= platform->max_threads ||
+	    space->slot_count == platform->max_slots)
 		return -EAGAIN;
-	AUTO(heap) struct thread *thread = NEW(struct thread);
+	AUTO(heap) struct thread *thread =
+		heap_alloc(sizeof(*thread) + platform->kind->thread_bytes);
 	if (!thread)
 		return -ENOMEM;
 	thread->slot =
@@ -51,7 +52,7 @@ static int thread_allocate(struct space *space, struct thread **allocated)
 	thread->space = space;
 	copy_init(thread);
 	list_append(&space->threads, &thread->space_link);
-	space->slot_count++;
+	thread->slot_index = space->slot_count++;
 	space->threads_in_use++;
 	platform->charged_threads++;
 	*allocated = TAKE(thread);
@@ -88,6 +89,8 @@ static void space_put(struct space *space)
 	platform->charged_threads -= space->strays;
 	LIST_EACH_SAFE(thread, &space->threads, struct thread, space_link)
 		thread_free(thread);
+	if (platform->kind->free_space)
+		platform->kind->free_space(space);
 	fallocate(platform->slots_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 		  (off_t)space->slots_offset, STUB_WINDOW_BYTES);
 	list_remove(&space->link);
@@ -96,7 +99,7 @@ static void space_put(struct space *space)
 
 int space_allocate(struct platform *platform, struct space **allocated, struct thread **first)
 {
-	struct space *space = NEW(struct space);
+	struct space *space = heap_alloc(sizeof(*space) + platform->kind->space_bytes);
 
 	if (!space)
 		return -ENOMEM;
@@ -177,7 +180,10 @@ static int order_clone(struct thread *parent, struct thread *child)
 	struct space *space = child->space;
 	struct platform *platform = space->platform;
 	bool new_process = is_first(child);
+	uint64_t flags = new_process ? STUB_CLONE_PROCESS : STUB_CLONE_THREAD;
 
+	if (new_process && platform->kind->own_descriptors)
+		flags &= ~CLONE_FILES;
 	child->pinned = parent->pinned;
 	child->secret = random_u64();
 	child->parent = parent->space;
@@ -190,10 +196,7 @@ static int order_clone(struct thread *parent, struct thread *child)
 		.fd = new_process ? platform->slots_fd : -1,
 		.offset = space->slots_offset,
 	};
-	channel_queue(
-		parent,
-		(struct order){SYS_clone, {new_process ? STUB_CLONE_PROCESS : STUB_CLONE_THREAD}},
-		NULL);
+	channel_queue(parent, (struct order){SYS_clone, {flags}}, NULL);
 
 	long result = channel_carry_out(parent);
 	if (result >= 0)
@@ -280,10 +283,14 @@ int thread_create(struct thread *creator, struct thread **created)
 
 void thread_await_start(struct thread *thread)
 {
+	const struct platform_kind *kind = thread->space->platform->kind;
+
 	thread->fiber = fiber_current();
 	while (thread->parent)
 		fiber_park();
 	thread->fiber = NULL;
+	if (kind->prepare_thread)
+		kind->prepare_thread(thread);
 }
 
 void thread_release(struct thread *thread)
@@ -340,6 +347,25 @@ void space_destroy(struct space *space)
 	space_put(space);
 }
 
+static void on_death(struct thread *dead)
+{
+	if (!dead)
+		return;
+
+	struct space *space = dead->space;
+	/* The host tells of a traced thread's death apart, and of the first thread's last. */
+	if (!is_first(dead)) {
+		space_kill(space);
+		thread_unregister(dead);
+		return;
+	}
+	space->reaped = true;
+	space_kill(space);
+	LIST_EACH(thread, &space->threads, struct thread, space_link)
+		thread_unregister(thread);
+	space_put(space);
+}
+
 void spaces_reap(struct platform *platform, bool wait)
 {
 	/* When the last space has gone, so have the strays, though they may not be collected. */
@@ -348,16 +374,10 @@ void spaces_reap(struct platform *platform, bool wait)
 
 		if (waitid(P_ALL, 0, &death, WEXITED | (wait ? 0 : WNOHANG)) < 0 || !death.si_pid)
 			return;
-		struct thread *first = thread_find(platform, death.si_pid);
-		if (!first)
-			continue;
-
-		struct space *space = first->space;
-		space->reaped = true;
-		space_kill(space);
-		LIST_EACH(thread, &space->threads, struct thread, space_link)
-			thread_unregister(thread);
-		space_put(space);
+		if (death.si_code == CLD_TRAPPED)
+			platform->kind->on_traced_stop(platform, death.si_pid, death.si_status);
+		else
+			on_death(thread_find(platform, death.si_pid));
 	}
 }
 

@@ -2,14 +2,17 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 /* The last line of defence for the stub's window. */
 static void queue_for_range(struct thread *thread, struct order order, struct host_fd *file)
 {
-	guest_addr limit = thread->space->platform->layout.limit;
+	const struct platform *platform = thread->space->platform;
+	guest_addr limit = platform->layout.limit;
 
 	ASSERT(order.arguments[0] <= limit && order.arguments[1] <= limit - order.arguments[0]);
+	if (platform->kind->amend_order)
+		platform->kind->amend_order(thread, &order);
 	channel_queue(thread, order, file);
 }
 

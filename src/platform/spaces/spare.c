@@ -1,5 +1,5 @@
 /* Fresh spaces, forked from the template ahead of need so that an exec does not wait for one. */
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 static struct thread *first_thread(struct space *space)
 {

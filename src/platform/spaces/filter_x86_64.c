@@ -1,5 +1,5 @@
 /* Written as raw BPF, because libseccomp cannot test the instruction pointer. */
-#include "platform/seccomp/filter.h"
+#include "platform/spaces/filter.h"
 
 #include <asm/prctl.h>
 #include <linux/audit.h>
@@ -8,14 +8,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-
-#define CALL(call, why, ...)                                                                       \
-	{                                                                                          \
-		.name = #call, .number = SYS_##call, .reason = (why), __VA_ARGS__                  \
-	}
-#define PINNED(index, ...)                                                                         \
-	.argument = (index), .values = {__VA_ARGS__},                                              \
-	.value_count = sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t)
 
 #define PRIVATE (MAP_FIXED | MAP_PRIVATE)
 #define SHARED (MAP_FIXED | MAP_SHARED)
@@ -103,17 +95,25 @@ static void emit_rule(struct program *program, const struct stub_call *call, uin
 	branch(program, BPF_JEQ, call->number, 0, 0);
 	if (call->first_argument_in_window)
 		require_equal(program, HIGH_HALF(args), program->window, REFUSE);
-	if (call->value_count > 0) {
+	if (call->value_count > 0)
 		load(program, LOW_HALF(args) + call->argument * sizeof(uint64_t));
-		for (size_t i = 0; i < call->value_count; i++)
-			branch(program, BPF_JEQ, call->values[i], call->value_count - i, 0);
-		finish(program, REFUSE);
-	}
+	for (size_t left = call->value_count; left > 0; left--)
+		branch(program, BPF_JEQ, call->values[left - 1], left - 1, left == 1);
 	finish(program, action);
+	/* With other values, the same call may suit a later rule. */
+	if (call->value_count > 0)
+		load(program, LOW_HALF(nr));
 	program->code[test].jf = program->length - test - 1;
 }
 
-size_t filter_build(guest_addr window, struct sock_filter filter[MAX_FILTER_LENGTH])
+static void emit_rules(struct program *program, struct stub_calls rules, uint32_t action)
+{
+	for (size_t i = 0; i < rules.count; i++)
+		emit_rule(program, &rules.calls[i], action);
+}
+
+size_t filter_build(const struct stub_filter *own, guest_addr window,
+		    struct sock_filter filter[MAX_FILTER_LENGTH])
 {
 	struct program program = {.code = filter, .window = window >> 32};
 
@@ -124,10 +124,10 @@ size_t filter_build(guest_addr window, struct sock_filter filter[MAX_FILTER_LENG
 	finish(&program, SECCOMP_RET_TRAP);
 
 	load(&program, LOW_HALF(nr));
-	for (size_t i = 0; i < ARRAY_SIZE(approvable); i++)
-		emit_rule(&program, &approvable[i], SECCOMP_RET_USER_NOTIF);
-	for (size_t i = 0; i < ARRAY_SIZE(unapproved); i++)
-		emit_rule(&program, &unapproved[i], SECCOMP_RET_ALLOW);
+	emit_rules(&program, stub_approvable_calls, own->hold);
+	emit_rules(&program, stub_unapproved_calls, SECCOMP_RET_ALLOW);
+	emit_rules(&program, own->more_unapproved, SECCOMP_RET_ALLOW);
+	emit_rules(&program, own->more_approvable, own->hold);
 	finish(&program, REFUSE);
 	return program.length;
 }

@@ -1,24 +1,24 @@
 /* Running a guest thread, and reading its vector state. */
 #include <string.h>
 
-#include "platform/seccomp/internal.h"
+#include "platform/spaces/internal.h"
 
 /* A thread that is running its own code needs only a time slice to take an interrupt. */
 #define TICKS_TO_STOP 10
 #define XSAVE_ALIGNMENT 64
 #define GENERAL_PROTECTION_TRAP 13
 
-static bool is_fault_signal(int signal)
+bool is_fault_signal(int signal)
 {
 	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
 	       signal == SIGTRAP;
 }
 
 /* Turns the stub's event into a stop. False if it is nothing that an honest stub could say. */
-static bool read_event(struct thread *thread, struct registers *regs, struct stop *stop)
+static bool read_event(struct thread *thread, uint32_t event, struct registers *regs,
+		       struct stop *stop)
 {
 	struct mailbox *box = thread->box;
-	uint32_t event = SHARED_LOAD(box->event);
 	long result = SHARED_LOAD(box->result);
 
 	copy_accept_inputs(thread, event == EVENT_TRAPPED_CALL || event == EVENT_PATCHED_CALL);
@@ -32,9 +32,6 @@ static bool read_event(struct thread *thread, struct registers *regs, struct sto
 	case EVENT_TRAPPED_CALL:
 	case EVENT_PATCHED_CALL:
 		*stop = (struct stop){.reason = STOP_CALL, .number = (uint32_t)result};
-		stop->hot =
-			event == EVENT_TRAPPED_CALL && patch_count_trap(thread->space, regs->rip);
-		worker_note_call(thread);
 		return true;
 	case EVENT_FOREIGN_CALL:
 		*stop = (struct stop){.reason = STOP_FOREIGN_CALL};
@@ -46,14 +43,13 @@ static bool read_event(struct thread *thread, struct registers *regs, struct sto
 		return is_fault_signal(stop->fault.signal);
 	case EVENT_INTERRUPT:
 		*stop = (struct stop){.reason = STOP_INTERRUPT};
-		patch_leave_trampoline(thread->space, regs);
 		return true;
 	default:
 		return false;
 	}
 }
 
-void thread_run(struct thread *thread, struct registers *regs, struct stop *stop)
+enum event run_until_event(struct thread *thread, struct registers *regs, struct stop *stop)
 {
 	/* The CPU would fault in the stub, on the way out, instead of in the guest. */
 	if (unlikely(!registers_loadable(regs))) {
@@ -61,14 +57,23 @@ void thread_run(struct thread *thread, struct registers *regs, struct stop *stop
 			.reason = STOP_FAULT,
 			.fault = {SIGSEGV, SI_KERNEL, .trap_number = GENERAL_PROTECTION_TRAP},
 		};
-		return;
+		return EVENT_FAULT;
 	}
 	thread->box->regs = *regs;
-	if (!channel_exchange(thread, true) || !read_event(thread, regs, stop)) {
+
+	uint32_t event =
+		channel_exchange(thread, true) ? SHARED_LOAD(thread->box->event) : EVENT_BROKEN;
+	if (event == EVENT_BROKEN || !read_event(thread, event, regs, stop)) {
 		space_kill(thread->space);
 		*stop = (struct stop){.reason = STOP_DEAD};
 	}
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return event;
+}
+
+void thread_run(struct thread *thread, struct registers *regs, struct stop *stop)
+{
+	thread->space->platform->kind->run(thread, regs, stop);
 }
 
 void thread_interrupt(struct thread *thread)
@@ -81,12 +86,13 @@ void thread_interrupt(struct thread *thread)
 	channel_start_watchdog(thread->space->platform);
 
 	/*
-	 * The flag stops a thread that is still inside the stub. That is enough while it waits for
-	 * our answer or has orders left, when a signal could make it repeat an approved call.
+	 * The flag stops a thread that is still inside the stub. That is enough while it is being
+	 * born, waits for our answer or has orders left, when a signal could make it repeat an
+	 * approved call.
 	 */
 	__atomic_store_n(&box->interrupted, true, __ATOMIC_SEQ_CST);
 	if (list_linked(&thread->wake_link) || thread->must_map_slots ||
-	    channel_awaits_approval(thread))
+	    !SHARED_LOAD(box->has_signal_stack) || channel_awaits_approval(thread))
 		return;
 	/* Two of these signals could merge, and then the counts would never agree again. */
 	if (SHARED_LOAD(box->interrupts_seen) != thread->interrupts_sent)

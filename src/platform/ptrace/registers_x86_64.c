@@ -1,0 +1,60 @@
+#include "platform/ptrace/registers_x86_64.h"
+
+#define NO_CALL (-1ULL)
+
+#define EACH_REGISTER(DO)                                                                          \
+	DO(r8), DO(r9), DO(r10), DO(r11), DO(r12), DO(r13), DO(r14), DO(r15), DO(rdi), DO(rsi),    \
+		DO(rbp), DO(rbx), DO(rdx), DO(rax), DO(rcx), DO(rsp), DO(rip), DO(fs_base)
+
+struct seccomp_data traced_call(const traced_registers *traced)
+{
+	return (struct seccomp_data){
+		.nr = (int)traced->orig_rax,
+		.args = {traced->rdi, traced->rsi, traced->rdx, traced->r10, traced->r8, traced->r9},
+	};
+}
+
+/*
+ * Asking the host would cost one more call at every stop. Only SYSCALL leaves the return address
+ * in %rcx, and a guest that fakes this just gets the 64-bit call that it could have made anyway.
+ */
+bool traced_call_is_foreign(const traced_registers *traced)
+{
+	return traced->cs != USER_CODE_SEGMENT || traced->rcx != traced->rip;
+}
+
+void traced_skip_call(traced_registers *traced, long result)
+{
+	traced->orig_rax = NO_CALL;
+	traced->rax = result;
+}
+
+struct registers traced_to_guest(const traced_registers *traced, bool at_call)
+{
+#define READ(name) .name = traced->name
+	struct registers regs = {EACH_REGISTER(READ), .rflags = traced->eflags};
+
+	if (at_call)
+		regs.rax = traced->orig_rax;
+	return regs;
+}
+
+void traced_from_guest(traced_registers *traced, const struct registers *regs)
+{
+#define WRITE(name) traced->name = regs->name
+	EACH_REGISTER(WRITE);
+	traced->eflags = regs->rflags;
+	traced->cs = USER_CODE_SEGMENT;
+	traced->ss = USER_DATA_SEGMENT;
+	traced->orig_rax = NO_CALL;
+}
+
+void traced_enter_function(traced_registers *traced, uint64_t entry, uint64_t argument,
+			   uint64_t stack)
+{
+	struct registers regs = registers_at_start(entry, stack - sizeof(uint64_t));
+
+	regs.rdi = argument;
+	regs.fs_base = traced->fs_base;
+	traced_from_guest(traced, &regs);
+}

@@ -1,0 +1,144 @@
+/*
+ * The calls that a stub's filter holds until we answer: doorbells, hellos, and ordered calls that
+ * await approval. How they reach us, and how the answers go back, is up to the platform.
+ */
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "platform/spaces/internal.h"
+
+static void unpark(struct thread *thread)
+{
+	if (list_linked(&thread->parked_link))
+		thread->space->platform->parked_count--;
+	list_remove(&thread->parked_link);
+}
+
+void held_call_forget(struct thread *thread)
+{
+	struct platform *platform = thread->space->platform;
+
+	unpark(thread);
+	list_remove(&thread->wake_link);
+	if (platform->last_caller == thread)
+		platform->last_caller = NULL;
+}
+
+static void answer_soon(struct thread *thread, bool approve)
+{
+	thread->approve = approve;
+	list_append(&thread->space->platform->to_wake, &thread->wake_link);
+}
+
+void held_call_release(struct thread *thread)
+{
+	if (!list_linked(&thread->parked_link))
+		return;
+	unpark(thread);
+	answer_soon(thread, false);
+}
+
+static void on_doorbell(struct thread *thread)
+{
+	struct platform *platform = thread->space->platform;
+
+	channel_collect(thread);
+	if (list_linked(&thread->busy_link)) {
+		/* Its command was published while it was on its way here. */
+		answer_soon(thread, false);
+		return;
+	}
+	list_append(&platform->parked, &thread->parked_link);
+	platform->parked_count++;
+}
+
+static bool same_call(const struct order *order, const struct seccomp_data *call)
+{
+	return order->number == call->nr &&
+	       memcmp(order->arguments, call->args, sizeof(order->arguments)) == 0;
+}
+
+static bool maps_own_slots(const struct thread *thread, const struct seccomp_data *call)
+{
+	const struct platform *platform = thread->space->platform;
+	const struct order order = {SYS_mmap,
+				    {platform->window + SLOT_BYTES, STUB_WINDOW_BYTES - SLOT_BYTES,
+				     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+				     platform->slots_fd, thread->space->slots_offset}};
+
+	return same_call(&order, call);
+}
+
+/* True, once, for the next host call among the orders of the command in progress. */
+static bool was_ordered(struct thread *thread, const struct seccomp_data *call)
+{
+	if (thread->must_map_slots) {
+		thread->must_map_slots = false;
+		return maps_own_slots(thread, call);
+	}
+	if (!list_linked(&thread->busy_link))
+		return false;
+	while (thread->next_order < thread->order_count) {
+		struct pending_order *pending = &thread->orders[thread->next_order++];
+
+		if (pending->order.number < 0)
+			continue;
+		thread->approved_file = TAKE(pending->file);
+		return same_call(&pending->order, call);
+	}
+	return false;
+}
+
+void held_call_note_progress(struct thread *thread)
+{
+	host_fd_cleanup(&thread->approved_file);
+	thread->approved_file = NULL;
+}
+
+static bool file_is_in_reach(struct thread *thread)
+{
+	const struct platform_kind *kind = thread->space->platform->kind;
+
+	return !kind->own_descriptors || !thread->approved_file ||
+	       kind->hand_over_file(thread) == 0;
+}
+
+static void on_call(struct thread *thread, const struct seccomp_data *call, bool first)
+{
+	struct platform *platform = thread->space->platform;
+
+	held_call_note_progress(thread);
+	held_call_forget(thread);
+	thread->on_futex = false;
+	platform->last_caller = thread;
+
+	if (first) {
+		answer_soon(thread, false);
+	} else if (call->nr == CALL_DOORBELL) {
+		on_doorbell(thread);
+	} else if (was_ordered(thread, call) && file_is_in_reach(thread)) {
+		answer_soon(thread, true);
+	} else {
+		space_kill(thread->space);
+	}
+}
+
+struct thread *held_call_receive(struct platform *platform, pid_t id,
+				 const struct seccomp_data *call, uint64_t notification)
+{
+	struct thread *thread = thread_find(platform, id);
+	bool first = !thread;
+
+	if (first) {
+		if (call->nr != CALL_HELLO || !space_accept_hello(platform, id, call->args[0]))
+			return NULL;
+		thread = thread_find(platform, id);
+	}
+	/* A dead space's call needs no answer: SIGKILL is on its way. */
+	if (!thread->space->dead) {
+		thread->notification = notification;
+		on_call(thread, call, first);
+	}
+	return thread;
+}
