@@ -18,7 +18,7 @@ file(GLOB stub_sources CONFIGURE_DEPENDS ${stub_dir}/*.c ${stub_dir}/*.S)
 add_library(stub_objects OBJECT ${stub_sources})
 target_link_libraries(stub_objects PUBLIC stub_flags)
 
-foreach(name seccomp ptrace)
+foreach(name seccomp ptrace kvm)
   file(GLOB own_sources CONFIGURE_DEPENDS ${platform_dir}/${name}/stub/*.c)
   add_executable(${name}_stub ${own_sources})
   target_link_libraries(${name}_stub PRIVATE stub_objects)

@@ -173,8 +173,10 @@ static int load_policy(scmp_filter_ctx filter, const struct seccomp_policy *poli
 	TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
 	TRY(seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1));
 	TRY(seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1));
-	for (size_t i = 0; i < policy->count; i++)
-		TRY(add_call(filter, &policy->calls[i]));
+	for (const struct seccomp_policy *part = policy; part; part = part->more) {
+		for (size_t i = 0; i < part->count; i++)
+			TRY(add_call(filter, &part->calls[i]));
+	}
 	return seccomp_load(filter);
 }
 
@@ -191,17 +193,25 @@ int confine_seccomp(const struct seccomp_policy *policy, struct error *error)
 	return 0;
 }
 
+static const struct host_call *first_row_allowing(const struct seccomp_policy *policy, int number)
+{
+	for (const struct seccomp_policy *part = policy; part; part = part->more) {
+		for (size_t i = 0; i < part->count; i++) {
+			if (part->calls[i].number == number && !part->calls[i].fails_with)
+				return &part->calls[i];
+		}
+	}
+	return NULL;
+}
+
 size_t seccomp_policy_allowed_calls(const struct seccomp_policy *policy)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < policy->count; i++) {
-		bool counts = !policy->calls[i].fails_with;
-
-		for (size_t earlier = 0; counts && earlier < i; earlier++)
-			counts = policy->calls[earlier].fails_with ||
-				 policy->calls[earlier].number != policy->calls[i].number;
-		count += counts;
+	for (const struct seccomp_policy *part = policy; part; part = part->more) {
+		for (size_t i = 0; i < part->count; i++)
+			count += first_row_allowing(policy, part->calls[i].number) ==
+				 &part->calls[i];
 	}
 	return count;
 }

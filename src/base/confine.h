@@ -94,6 +94,7 @@ struct seccomp_policy {
 	size_t count;
 	/* Any other call kills the process. With this it raises SIGSYS, for a crash report. */
 	bool traps;
+	const struct seccomp_policy *more; /* if set, its rows are this policy's too */
 };
 
 /* Applies to every thread of the process. */

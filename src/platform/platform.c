@@ -7,7 +7,8 @@
 #include "base/heap.h"
 #include "platform/spaces/internal.h"
 
-static const struct platform_kind *const kinds[] = {&seccomp_platform, &ptrace_platform};
+static const struct platform_kind *const kinds[] = {&seccomp_platform, &ptrace_platform,
+						    &kvm_platform};
 
 const char *platform_name(size_t index)
 {
@@ -99,7 +100,8 @@ int platform_create(const struct platform_options *options, struct platform **cr
 	if (!fpu_features())
 		return error_set(error, -ENOTSUP, "this CPU lacks XSAVE, which the stub needs");
 
-	AUTO(platform) struct platform *platform = platform_allocate(find_kind(options->name), options);
+	AUTO(platform)
+	struct platform *platform = platform_allocate(find_kind(options->name), options);
 	int result = platform ? watch_children(platform) : -ENOMEM;
 	if (result < 0)
 		return error_set(error, result, "cannot set up the platform: %s",

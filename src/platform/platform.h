@@ -95,7 +95,7 @@ enum stop_reason {
 	STOP_CALL,	   /* `number` and the registers describe a call */
 	STOP_FOREIGN_CALL, /* a call by the 32-bit ABI */
 	STOP_FAULT,
-	STOP_INTERRUPT,
+	STOP_INTERRUPT,	    /* may come unasked */
 	STOP_COMMIT_FAILED, /* a queued change failed with `number`; the guest has not run */
 	STOP_DEAD,	    /* the space was killed: by the host, or for breaking the protocol */
 };
@@ -112,12 +112,17 @@ struct stop {
 	long number;
 	struct fault fault;
 	bool hot; /* this call site is worth thread_patch_call() */
+	/* The fault is none if its mapping is executable: thread_allow_execution() says so. */
+	bool asks_to_execute;
 };
 
 /* Commits queued changes, runs the guest from `regs` until it stops, and updates them. */
 MAY_BLOCK void thread_run(struct thread *thread, struct registers *regs, struct stop *stop);
 /* From anywhere: makes a thread_run() in progress return soon. */
 void thread_interrupt(struct thread *thread);
+
+/* Answers `asks_to_execute`: `range`, the mapping around `address`, is executable. */
+void thread_allow_execution(struct thread *thread, guest_addr address, struct address_range range);
 
 MAY_BLOCK int thread_get_fpu(struct thread *thread, struct fpu_state *state);
 /* `state` has passed fpu_valid(). */

@@ -12,6 +12,11 @@ struct registers {
 	uint64_t fs_base;
 };
 
+/* Those that ptrace and KVM call by the same names. */
+#define EACH_PLAIN_REGISTER(DO)                                                                    \
+	DO(r8), DO(r9), DO(r10), DO(r11), DO(r12), DO(r13), DO(r14), DO(r15), DO(rdi), DO(rsi),    \
+		DO(rbp), DO(rbx), DO(rdx), DO(rax), DO(rcx), DO(rsp), DO(rip)
+
 #define SYSCALL_INSTRUCTION_BYTES 2
 #define USER_ADDRESS_BITS 47
 #define USER_CODE_SEGMENT 0x33

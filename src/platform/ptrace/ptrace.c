@@ -4,10 +4,10 @@
  * Guest code runs under PTRACE_SYSEMU, so none of its calls reaches the host, not even one that it
  * makes from the stub's code. At such a stop we fill in the mailbox as the stub would have.
  *
- * The stub itself runs, under PTRACE_CONT and its filter, only when there is more to do than to load
- * registers: an order, vector state to restore, or a fault, which only a signal frame describes in
- * full. Its held calls are ptrace stops. It keeps nothing on its stack while the guest runs, so it
- * is started afresh each time.
+ * The stub itself runs, under PTRACE_CONT and its filter, only when there is more to do than to
+ * load registers: an order, vector state to restore, or a fault, which only a signal frame
+ * describes in full. Its held calls are ptrace stops. It keeps nothing on its stack while the guest
+ * runs, so it is started afresh each time.
  */
 #include <poll.h>
 #include <sys/ptrace.h>

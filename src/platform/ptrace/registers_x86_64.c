@@ -2,15 +2,12 @@
 
 #define NO_CALL (-1ULL)
 
-#define EACH_REGISTER(DO)                                                                          \
-	DO(r8), DO(r9), DO(r10), DO(r11), DO(r12), DO(r13), DO(r14), DO(r15), DO(rdi), DO(rsi),    \
-		DO(rbp), DO(rbx), DO(rdx), DO(rax), DO(rcx), DO(rsp), DO(rip), DO(fs_base)
-
 struct seccomp_data traced_call(const traced_registers *traced)
 {
 	return (struct seccomp_data){
 		.nr = (int)traced->orig_rax,
-		.args = {traced->rdi, traced->rsi, traced->rdx, traced->r10, traced->r8, traced->r9},
+		.args = {traced->rdi, traced->rsi, traced->rdx, traced->r10, traced->r8,
+			 traced->r9},
 	};
 }
 
@@ -32,7 +29,8 @@ void traced_skip_call(traced_registers *traced, long result)
 struct registers traced_to_guest(const traced_registers *traced, bool at_call)
 {
 #define READ(name) .name = traced->name
-	struct registers regs = {EACH_REGISTER(READ), .rflags = traced->eflags};
+	struct registers regs = {EACH_PLAIN_REGISTER(READ), READ(fs_base),
+				 .rflags = traced->eflags};
 
 	if (at_call)
 		regs.rax = traced->orig_rax;
@@ -42,7 +40,8 @@ struct registers traced_to_guest(const traced_registers *traced, bool at_call)
 void traced_from_guest(traced_registers *traced, const struct registers *regs)
 {
 #define WRITE(name) traced->name = regs->name
-	EACH_REGISTER(WRITE);
+	EACH_PLAIN_REGISTER(WRITE);
+	WRITE(fs_base);
 	traced->eflags = regs->rflags;
 	traced->cs = USER_CODE_SEGMENT;
 	traced->ss = USER_DATA_SEGMENT;

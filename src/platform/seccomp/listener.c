@@ -44,7 +44,8 @@ void listener_stop(struct platform *platform)
 
 void listener_set_same_core_wake(struct platform *platform, bool enabled)
 {
-	if (!platform->listener->has_same_core_wake || platform->listener->same_core_wake == enabled)
+	if (!platform->listener->has_same_core_wake ||
+	    platform->listener->same_core_wake == enabled)
 		return;
 	ioctl(platform->listener->fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS,
 	      enabled ? SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP : 0UL);

@@ -87,9 +87,10 @@ static struct thread *choose_heir(struct platform *platform)
 
 	/* A caller that rang from this core has left it free; a newborn has not said where it is.
 	 */
-	bool core_is_free = elsewhere == 0 ||
-			    (caller && (!caller->command_number || caller->must_map_slots ||
-					SHARED_LOAD(caller->box->cpu) == platform->listener->worker.cpu));
+	bool core_is_free =
+		elsewhere == 0 ||
+		(caller && (!caller->command_number || caller->must_map_slots ||
+			    SHARED_LOAD(caller->box->cpu) == platform->listener->worker.cpu));
 	if (!core_is_free)
 		return NULL;
 	return caller && list_linked(&caller->wake_link) ? caller : first;

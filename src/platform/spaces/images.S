@@ -12,5 +12,6 @@
 
 	image seccomp_stub, "seccomp_stub.bin"
 	image ptrace_stub, "ptrace_stub.bin"
+	image kvm_stub, "kvm_stub.bin"
 
 	.section .note.GNU-stack, "", @progbits

@@ -24,7 +24,7 @@
 
 struct platform {
 	const struct platform_kind *kind;
-	void *own; /* the kind's */
+	void *own;		   /* the kind's */
 	struct listener *listener; /* if calls are held by notifications (seccomp/listener.h) */
 
 	struct platform_layout layout;
@@ -55,8 +55,8 @@ struct platform {
 	size_t busy_count;
 	struct list parked; /* threads whose doorbell is unanswered, the oldest first */
 	size_t parked_count;
-	struct list to_wake;  /* threads whose held call has its answer ready */
-	struct list spinning; /* threads whose event was found by looking */
+	struct list to_wake;	    /* threads whose held call has its answer ready */
+	struct list spinning;	    /* threads whose event was found by looking */
 	struct thread *last_caller; /* whose held call came last */
 	struct timer watchdog;
 };

@@ -44,4 +44,4 @@ struct platform_kind {
 	void (*on_traced_stop)(struct platform *platform, pid_t id, int status);
 };
 
-extern const struct platform_kind seccomp_platform, ptrace_platform;
+extern const struct platform_kind seccomp_platform, ptrace_platform, kvm_platform;

@@ -39,8 +39,8 @@ static int thread_allocate(struct space *space, struct thread **allocated)
 	if (platform->charged_threads >= platform->max_threads ||
 	    space->slot_count == platform->max_slots)
 		return -EAGAIN;
-	AUTO(heap) struct thread *thread =
-		heap_alloc(sizeof(*thread) + platform->kind->thread_bytes);
+	AUTO(heap)
+	struct thread *thread = heap_alloc(sizeof(*thread) + platform->kind->thread_bytes);
 	if (!thread)
 		return -ENOMEM;
 	thread->slot =

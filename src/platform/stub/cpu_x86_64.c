@@ -82,8 +82,7 @@ REPLACEABLE void notice_interrupt(struct mailbox *box)
 }
 
 /* Handles a signal that landed in the stub's own code, which then goes on. */
-static void on_signal_in_stub(struct mailbox *box, int signal, const siginfo_t *info,
-			      greg_t *saved)
+static void on_signal_in_stub(struct mailbox *box, int signal, const siginfo_t *info, greg_t *saved)
 {
 	if (signal != INTERRUPT_SIGNAL) {
 		while (!within(saved[REG_RIP], guarded_start, guarded_end))
