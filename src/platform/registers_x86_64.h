@@ -13,7 +13,7 @@ struct registers {
 };
 
 /* Those that ptrace and KVM call by the same names. */
-#define EACH_PLAIN_REGISTER(DO)                                                                    \
+#define EACH_GENERAL_REGISTER(DO)                                                                  \
 	DO(r8), DO(r9), DO(r10), DO(r11), DO(r12), DO(r13), DO(r14), DO(r15), DO(rdi), DO(rsi),    \
 		DO(rbp), DO(rbx), DO(rdx), DO(rax), DO(rcx), DO(rsp), DO(rip)
 

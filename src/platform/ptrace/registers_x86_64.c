@@ -29,7 +29,7 @@ void traced_skip_call(traced_registers *traced, long result)
 struct registers traced_to_guest(const traced_registers *traced, bool at_call)
 {
 #define READ(name) .name = traced->name
-	struct registers regs = {EACH_PLAIN_REGISTER(READ), READ(fs_base),
+	struct registers regs = {EACH_GENERAL_REGISTER(READ), READ(fs_base),
 				 .rflags = traced->eflags};
 
 	if (at_call)
@@ -40,7 +40,7 @@ struct registers traced_to_guest(const traced_registers *traced, bool at_call)
 void traced_from_guest(traced_registers *traced, const struct registers *regs)
 {
 #define WRITE(name) traced->name = regs->name
-	EACH_PLAIN_REGISTER(WRITE);
+	EACH_GENERAL_REGISTER(WRITE);
 	WRITE(fs_base);
 	traced->eflags = regs->rflags;
 	traced->cs = USER_CODE_SEGMENT;

@@ -90,7 +90,7 @@ static void load_registers(struct mailbox *box)
 	struct kvm_sync_regs *vcpu = &run->s.regs;
 
 #define LOAD(name) vcpu->regs.name = box->regs.name
-	EACH_PLAIN_REGISTER(LOAD);
+	EACH_GENERAL_REGISTER(LOAD);
 	vcpu->regs.rflags = (box->regs.rflags & USER_FLAGS) | X86_EFLAGS_IF | X86_EFLAGS_FIXED;
 	if (!vcpu->sregs.cr0)
 		enter_long_mode(&vcpu->sregs, link_of(box)->page);
@@ -107,7 +107,7 @@ static void save_registers(struct mailbox *box)
 	const struct kvm_sync_regs *vcpu = &run_of(box)->s.regs;
 
 #define SAVE(name) box->regs.name = vcpu->regs.name
-	EACH_PLAIN_REGISTER(SAVE);
+	EACH_GENERAL_REGISTER(SAVE);
 	box->regs.rflags = vcpu->regs.rflags;
 	box->regs.fs_base = vcpu->sregs.fs.base;
 }
