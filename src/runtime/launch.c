@@ -6,7 +6,9 @@
 #include <sys/wait.h>
 
 #include "base/host_fd.h"
+#include "base/registers.h"
 #include "runtime/backtrace.h"
+#include "runtime/broker_process.h"
 #include "runtime/exit_status.h"
 #include "runtime/gofer_process.h"
 #include "runtime/namespaces.h"
@@ -25,6 +27,7 @@ struct launcher {
 	bool any_id;
 	sigset_t signals;
 	struct child sentry, gofer;
+	struct broker_process broker;
 	/* The launcher's ends are at index 0. It closes the others once the children have them. */
 	int control[2], gofer_control[2];
 	int gofer_link[2]; /* the sentry's end, and the gofer's */
@@ -35,6 +38,7 @@ static void erase_environment(void)
 	for (char **variable = environ; *variable; variable++)
 		explicit_bzero(*variable, strlen(*variable));
 	environ[0] = NULL;
+	wipe_vector_registers();
 }
 
 /* From here on they wait in the queue, so none is lost while the sandbox starts. */
@@ -148,7 +152,8 @@ static void take_signal(struct launcher *launcher, const struct signalfd_siginfo
 	if (info->ssi_signo == SIGCHLD) {
 		reap(&launcher->sentry, WNOHANG);
 		reap(&launcher->gofer, WNOHANG);
-		if (WIFSIGNALED(launcher->gofer.status))
+		if (broker_process_has_failed(&launcher->broker) ||
+		    WIFSIGNALED(launcher->gofer.status))
 			end_child(&launcher->sentry);
 	} else if (!stdio_take_signal(launcher->stdio, info)) {
 		send_order(launcher->control[0],
@@ -194,6 +199,10 @@ static int outcome(const struct launcher *launcher, int gofer_status, struct err
 		backtrace_print_crash(&crash);
 		return EXIT_OWN_ERROR;
 	}
+	if (WIFSIGNALED(launcher->broker.status))
+		return report_death("broker", launcher->broker.status, error);
+	if (launcher->broker.status != 0)
+		return error_set(error, -ECHILD, "the broker has failed, so the sandbox was ended");
 	if (WIFSIGNALED(gofer_status))
 		return report_death("gofer", gofer_status, error);
 	if (WIFSIGNALED(launcher->sentry.status))
@@ -201,7 +210,7 @@ static int outcome(const struct launcher *launcher, int gofer_status, struct err
 	return WEXITSTATUS(launcher->sentry.status);
 }
 
-int launch(const struct sandbox_spec *spec, struct error *error)
+int launch(struct sandbox_spec *spec, struct error *error)
 {
 	struct launcher launcher = {.spec = spec,
 				    .control = {-1, -1},
@@ -211,10 +220,12 @@ int launch(const struct sandbox_spec *spec, struct error *error)
 	TRY(gofer_process_check(spec, error));
 	TRY(stdio_open(&launcher.stdio, error));
 	launcher.any_id = namespaces_may_map_any_id();
-	erase_environment();
 	block_signals(&launcher);
 
-	int result = host_network_open(spec, &launcher.network, error);
+	int result = broker_process_start(&launcher.broker, spec, launcher.stdio, error);
+	erase_environment();
+	if (result == 0)
+		result = host_network_open(spec, &launcher.network, error);
 	if (result == 0)
 		result = start_children(&launcher, error);
 	if (result == 0) {
@@ -227,6 +238,7 @@ int launch(const struct sandbox_spec *spec, struct error *error)
 	end_child(&launcher.gofer);
 	reap(&launcher.sentry, 0);
 	reap(&launcher.gofer, 0);
+	broker_process_stop(&launcher.broker);
 	stdio_close(launcher.stdio);
 	host_network_close(launcher.network);
 	if (result == 0)

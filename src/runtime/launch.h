@@ -8,4 +8,4 @@
  * Returns the exit status for the user, or a negative errno if nothing ran. It erases the
  * process's environment first, so that no child inherits it.
  */
-int launch(const struct sandbox_spec *spec, struct error *error);
+int launch(struct sandbox_spec *spec, struct error *error);

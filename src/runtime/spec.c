@@ -67,5 +67,6 @@ void spec_cleanup(struct sandbox_spec *spec)
 	string_list_cleanup(&spec->arguments);
 	string_list_cleanup(&spec->environment);
 	string_list_cleanup(&spec->hidden);
+	string_list_cleanup(&spec->egress);
 	*spec = (struct sandbox_spec){0};
 }

@@ -52,6 +52,8 @@ struct sandbox_spec {
 	size_t view_count;
 	struct string_list hidden; /* host paths */
 
+	/* The flags for the egress broker, as "--allow-host=NAME". Without any, there is none. */
+	struct string_list egress;
 	char *netns;	/* the network namespace to take over; NULL for the loopback alone */
 	bool netns_dns; /* relay to Docker's name server, if that namespace has one */
 	char *pcap;	/* the file in which to record traffic, or NULL */

@@ -34,6 +34,7 @@ struct flag_group {
 
 extern const struct flag_group file_flags;
 extern const struct flag_group process_flags;
+extern const struct flag_group egress_flags;
 extern const struct flag_group network_flags;
 extern const struct flag_group record_flags;
 extern const struct flag_group general_flags;

@@ -1,0 +1,95 @@
+/*
+ * The egress broker: the sandbox's only way to the network, and the only holder of its secrets.
+ *
+ * It is a program of its own, which `sentry` carries as bytes. So a sandbox without a network does
+ * not pay for loading OpenSSL, and a sentry that has been taken over knows nothing of the broker's
+ * address space. Each question and each direction of a connection is a fiber.
+ */
+#pragma once
+
+#include "base/audit.h"
+#include "egress/broker/names.h"
+#include "egress/broker/proxy.h"
+#include "egress/broker/trust.h"
+#include "egress/inspect/secrets.h"
+#include "egress/protocol.h"
+
+#define MAX_CONNECTIONS 1024
+#define RELAY_BUFFER_BYTES (64 * KIB)
+
+struct broker {
+	struct egress_policy policy;
+	struct secrets secrets;
+	struct trust trust;
+	struct proxies proxies;
+	struct names names;
+
+	struct stream channel;
+	struct wait_queue channel_events;
+	bool sentry_has_gone;
+	size_t question_count;
+	struct list connections;
+	size_t connection_count, max_connections;
+	uint64_t inbound_count;
+};
+
+struct connection {
+	struct list link;
+	struct broker *broker;
+	uint64_t id;
+	struct host host; /* of an inbound one, only the guest's port */
+	enum grant grant;
+	struct stream guest, remote;
+	struct wait_queue events; /* of both streams */
+};
+
+/* server.c */
+/* Starts to take the gateway's requests. */
+int server_start(struct broker *broker, int channel);
+MAY_BLOCK int server_send(struct broker *broker, const struct egress_message *message, int stream);
+/* Takes the result of AUDIT(). What cannot be recorded must not happen, so a failure is fatal. */
+void must_record(int result);
+/* Tells the user and the record. `format` makes the remedy. */
+PRINTF_LIKE(4)
+void refuse(const char *kind, const char *action, const char *target, const char *format, ...);
+/* The remedy for a host that has no rule. */
+void refuse_host(const char *kind, const char *action, const struct host *host);
+
+/* connection.c */
+/* Runs `serve` in a new fiber, and then ends the connection. NULL past the limit. */
+struct connection *connection_start(struct broker *broker, uint64_t id, void (*serve)(void *));
+/* Makes the guest's stream, and sends the other end with `message`. */
+MAY_BLOCK int connection_open_stream(struct connection *connection,
+				     const struct egress_message *message);
+/* Frees it. After a negative `result`, the guest sees a reset. */
+MAY_BLOCK void connection_end(struct connection *connection, int result);
+/* Runs the two directions at once, and returns the result of the one towards the guest. */
+MAY_BLOCK int connection_run(struct connection *connection, void (*outward)(void *),
+			     int (*inward)(void *), void *context);
+void socket_tune(int fd);
+
+/* dial.c */
+/* Turns the address that the guest dialled into a host, judges that, and connects to it. */
+MAY_BLOCK int dial(struct connection *connection);
+/* Whether the name would be left to a proxy, if it had no address that we can find. */
+bool may_leave_to_proxy(const struct broker *broker, const char *name);
+
+/* relay.c */
+/* Carries an outbound connection to its end, with the checks that its grant calls for. */
+MAY_BLOCK int relay_outbound(struct connection *connection);
+MAY_BLOCK int relay_unchecked(struct connection *connection);
+
+/* relay_http.c */
+/* `early` has been read from the guest already. */
+MAY_BLOCK int relay_http(struct connection *connection, secret_set offered, const char *early,
+			 size_t length);
+/* Answers in the server's place, and ends the stream. */
+MAY_BLOCK int answer_with_error(struct connection *connection, const char *status,
+				const char *explanation);
+
+/* publish.c */
+/* Opens the published ports, so it comes before confinement. */
+int publish_ports(struct broker *broker, struct error *error);
+
+/* confinement.c */
+int broker_confine(struct error *error);

@@ -1,0 +1,162 @@
+/* The broker's life: it reads what it needs, confines itself, greets the launcher, and serves. */
+#include <ifaddrs.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/heap.h"
+#include "base/host_fd.h"
+#include "egress/broker/broker.h"
+#include "egress/broker/socket_address.h"
+#include "egress/launch.h"
+
+#define HEAP_LIMIT (512 * MIB)
+#define SPARE_DESCRIPTORS 64
+#define DESCRIPTORS_PER_CONNECTION 3
+/* After the sandbox has ended, for what its guests wrote last. */
+#define LAST_BYTES_TIMEOUT (2 * SECOND)
+
+static int find_own_addresses(struct egress_policy *policy, struct error *error)
+{
+	struct ifaddrs *first = NULL;
+	int result = 0;
+
+	if (getifaddrs(&first) < 0)
+		return error_from_errno(error, "the broker cannot list this machine's addresses");
+	for (const struct ifaddrs *next = first; next && result == 0; next = next->ifa_next) {
+		const struct sockaddr *address = next->ifa_addr;
+
+		if (address && (address->sa_family == AF_INET || address->sa_family == AF_INET6))
+			result = egress_policy_add_own_address(policy,
+							       ip_from_socket_address(address));
+	}
+	freeifaddrs(first);
+	return result < 0 ? error_set(error, result, "this machine has too many addresses") : 0;
+}
+
+static int raise_descriptor_limit(struct broker *broker, struct error *error)
+{
+	size_t spare = SPARE_DESCRIPTORS + broker->policy.published.count;
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_cur < 2 * spare || setrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return error_set(error, -EMFILE,
+				 "the broker needs %zu descriptors; raise ulimit -Hn", 2 * spare);
+	broker->max_connections =
+		MIN(MAX_CONNECTIONS, (limit.rlim_cur - spare) / DESCRIPTORS_PER_CONNECTION);
+	return 0;
+}
+
+/* All that comes from the host's files and the environment. */
+static int read_settings(struct broker *broker, char *const *settings, struct error *error)
+{
+	TRY(egress_policy_build(&broker->policy, settings, error));
+	for (size_t i = 0; i < broker->policy.secrets.count; i++) {
+		const struct secret_rule *rule = &broker->policy.secrets.items[i];
+
+		TRY(secrets_add(&broker->secrets, rule, getenv(rule->variable), error));
+	}
+	if (broker->policy.all_public || broker->policy.allowed.count > 0)
+		TRY(proxies_read_environment(&broker->proxies, error));
+	TRY(find_own_addresses(&broker->policy, error));
+	TRY(trust_init(&broker->trust, &broker->policy, error));
+	broker->names.policy = &broker->policy;
+	TRY(resolver_create(&broker->names.resolver, error));
+	for (char **variable = environ; *variable; variable++)
+		explicit_bzero(*variable, strlen(*variable));
+	environ[0] = NULL;
+	return 0;
+}
+
+static int start(struct broker *broker, char *const *settings, struct error *error)
+{
+	/* First of all, since the secrets are in the environment already. */
+	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_NAME, BROKER_PROGRAM_NAME);
+	signal(SIGPIPE, SIG_IGN);
+	heap_set_limit(HEAP_LIMIT);
+	audit_set_source("broker");
+	if (write(BROKER_AUDIT_FD, "", 0) == 0)
+		audit_set_fd(BROKER_AUDIT_FD);
+
+	int result = loop_init() ?: server_start(broker, BROKER_CHANNEL_FD);
+	if (result < 0)
+		return error_set(error, result, "cannot start the broker: %s", errno_text(result));
+	TRY(read_settings(broker, settings, error));
+	TRY(raise_descriptor_limit(broker, error));
+	TRY(publish_ports(broker, error));
+	return broker_confine(error);
+}
+
+static void write_greeting(const void *bytes, size_t length)
+{
+	for (const char *next = bytes, *end = next + length; next < end;) {
+		ssize_t written = write(BROKER_GREETING_FD, next, end - next);
+
+		if (written <= 0)
+			_exit(BROKER_FAILED);
+		next += written;
+	}
+}
+
+static void greet(char kind, const char *first, const char *second)
+{
+	write_greeting(&kind, 1);
+	write_greeting(first, strlen(first) + 1);
+	write_greeting(second, strlen(second));
+	close(BROKER_GREETING_FD);
+}
+
+/* A connection that is still being made has nothing of the guest's to deliver. */
+static bool is_relaying(struct broker *broker)
+{
+	LIST_EACH(connection, &broker->connections, struct connection, link) {
+		if (connection->guest.watch.fd >= 0)
+			return true;
+	}
+	return false;
+}
+
+static void work(struct broker *broker)
+{
+	nanos end = NO_DEADLINE;
+
+	for (;;) {
+		timer_queue_run(loop_timers(), clock_now());
+		bool busy = fibers_run();
+
+		if (broker->sentry_has_gone && end == NO_DEADLINE)
+			end = clock_now() + LAST_BYTES_TIMEOUT;
+		if (broker->sentry_has_gone &&
+		    (clock_now() >= end || !(busy || is_relaying(broker))))
+			return;
+
+		nanos wake = MIN(end, timer_queue_next(loop_timers()));
+		struct timespec timeout = nanos_to_timespec(MAX(wake - clock_now(), 0));
+		struct pollfd events = {.fd = loop_fd(), .events = POLLIN};
+		if (busy || ppoll(&events, 1, wake == NO_DEADLINE ? NULL : &timeout, NULL) > 0)
+			loop_dispatch();
+	}
+}
+
+int main(int count, char **arguments)
+{
+	static struct broker broker;
+	struct error error;
+	bool started = count > 0 && start(&broker, arguments + 1, &error) == 0;
+
+	if (started) {
+		greet(GREETING_READY, text_string(&broker.trust.added_roots),
+		      text_string(&broker.trust.system_roots));
+		work(&broker);
+	} else if (count > 0) {
+		greet(GREETING_FAILED, error.message, "");
+	}
+	/* The raw call, since sanitizers hook the other ways out with calls that the policy lacks.
+	 */
+	return (int)syscall(SYS_exit_group, started ? 0 : BROKER_FAILED);
+}

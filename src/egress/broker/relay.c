@@ -1,0 +1,185 @@
+/* Finds out what a guest speaks on a connection, and carries what is not HTTP. */
+#include <sys/socket.h>
+
+#include "base/heap.h"
+#include "egress/broker/broker.h"
+#include "egress/inspect/opening.h"
+
+/* How long a first line may take before it is passed on, and watched, as some other protocol. */
+#define FIRST_LINE_PATIENCE (200 * MILLISECOND)
+
+struct byte_relay {
+	struct connection *connection;
+	struct first_line first_line;
+	/* What has been read from the guest and not passed on is at the start of `outward`. */
+	size_t early_length;
+	char outward[RELAY_BUFFER_BYTES], inward[RELAY_BUFFER_BYTES];
+};
+
+static void copy_outward(void *argument)
+{
+	struct byte_relay *relay = argument;
+	struct connection *connection = relay->connection;
+	ssize_t length = (ssize_t)relay->early_length;
+
+	do {
+		if (first_line_feed(&relay->first_line, relay->outward, length) == OPENING_HTTP) {
+			refuse("request", "a request to",
+			       host_and_port_text(&connection->host).text,
+			       "its first line came too slowly to be checked; to skip the checks, "
+			       "allow the host by its address");
+			stream_cancel(&connection->remote, true, true);
+			return;
+		}
+		if (stream_write(&connection->remote, relay->outward, length) < 0)
+			return;
+		length = stream_read(&connection->guest, relay->outward, sizeof(relay->outward),
+				     NO_DEADLINE);
+	} while (length > 0);
+	stream_finish(&connection->remote);
+}
+
+static int copy_inward(void *argument)
+{
+	struct byte_relay *relay = argument;
+	struct connection *connection = relay->connection;
+	ssize_t length;
+
+	while ((length = TRY(stream_read(&connection->remote, relay->inward, sizeof(relay->inward),
+					 NO_DEADLINE))) > 0)
+		TRY(stream_write(&connection->guest, relay->inward, length));
+	stream_finish(&connection->guest);
+	return 0;
+}
+
+static struct byte_relay *create_relay(struct connection *connection, bool watches_first_line)
+{
+	struct byte_relay *relay = heap_alloc_uninitialized(sizeof(*relay));
+
+	if (relay) {
+		relay->connection = connection;
+		relay->first_line =
+			(struct first_line){OPENING_OTHER, .decided = !watches_first_line};
+		relay->early_length = 0;
+	}
+	return relay;
+}
+
+int relay_unchecked(struct connection *connection)
+{
+	AUTO(heap) struct byte_relay *relay = create_relay(connection, false);
+
+	return relay ? connection_run(connection, copy_outward, copy_inward, relay) : -ENOMEM;
+}
+
+static bool server_has_spoken(const struct connection *connection)
+{
+	char byte;
+
+	return recv(connection->remote.watch.fd, &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
+}
+
+/* Returns an `enum opening`. A server that speaks first, or hangs up, ends the wait as well. */
+static int read_opening(struct byte_relay *relay, char server_name[HOST_NAME_BYTES])
+{
+	struct connection *connection = relay->connection;
+	enum opening opening = OPENING_UNFINISHED_LINE;
+	nanos deadline = NO_DEADLINE;
+
+	while (relay->early_length < MAX_OPENING_BYTES) {
+		ssize_t got = stream_read(&connection->guest, relay->outward + relay->early_length,
+					  MAX_OPENING_BYTES - relay->early_length, 0);
+
+		if (got == -ETIMEDOUT && !server_has_spoken(connection) &&
+		    wait_on(&connection->events, ANY_EVENT, deadline) == 0)
+			continue;
+		if (got == 0 || got == -ETIMEDOUT)
+			break;
+		relay->early_length += TRY(got);
+		opening = opening_classify(relay->outward, relay->early_length, server_name);
+		if (opening != OPENING_UNFINISHED_TLS && opening != OPENING_UNFINISHED_LINE)
+			break;
+		if (opening == OPENING_UNFINISHED_LINE && deadline == NO_DEADLINE)
+			deadline = clock_now() + FIRST_LINE_PATIENCE;
+	}
+	return opening;
+}
+
+static int check_server_name(const struct connection *connection, const char *server_name)
+{
+	const struct host *host = &connection->host;
+	struct host_text target = host_and_port_text(host);
+
+	if (connection->grant == GRANT_ADDRESS || strcmp(server_name, host->name) == 0)
+		return 0;
+	/* The clients of databases and mail often send none. */
+	if (!server_name[0] && !is_web_port(host->port))
+		return 0;
+	refuse("tls", "a TLS connection to", target.text,
+	       "its server name (SNI) is %s; connect to the name that you ask for, and allow that "
+	       "with --allow-host",
+	       server_name[0] ? server_name : "missing");
+	return -EACCES;
+}
+
+static int explain_bad_server(struct connection *connection)
+{
+	SSL *tls = connection->remote.tls;
+	long verdict = tls ? SSL_get_verify_result(tls) : X509_V_OK;
+	struct error why;
+
+	if (verdict == X509_V_OK)
+		error_set(&why, 0, "its TLS handshake failed, and a secret needs TLS 1.2 or later");
+	else
+		error_set(&why, 0,
+			  "its certificate is not trusted (%s); add its issuer with --ca-file FILE",
+			  X509_verify_cert_error_string(verdict));
+	refuse("tls", "a secret for", host_and_port_text(&connection->host).text, "%s",
+	       why.message);
+	return answer_with_error(connection, "502 Bad Gateway", why.message);
+}
+
+static int open_tls(struct byte_relay *relay, secret_set offered)
+{
+	struct connection *connection = relay->connection;
+	struct trust *trust = &connection->broker->trust;
+	const struct host *host = &connection->host;
+	int result = stream_start_tls(&connection->guest, trust_pose_as(trust, host),
+				      relay->outward, relay->early_length);
+
+	if (result == -EPROTO)
+		refuse("tls", "a TLS connection to", host_and_port_text(host).text,
+		       "with --secret, its client must speak HTTP/1.1 and trust $SSL_CERT_FILE");
+	TRY(result);
+	if (stream_start_tls(&connection->remote, trust_verify(trust, host), NULL, 0) < 0)
+		return explain_bad_server(connection);
+	return relay_http(connection, offered, "", 0);
+}
+
+int relay_outbound(struct connection *connection)
+{
+	const struct host *host = &connection->host;
+	secret_set offered = secrets_for(&connection->broker->secrets, host);
+	bool checked = connection->grant != GRANT_ADDRESS;
+	char server_name[HOST_NAME_BYTES] = "";
+
+	if (!checked && !offered)
+		return relay_unchecked(connection);
+	AUTO(heap) struct byte_relay *relay = create_relay(connection, checked);
+	if (!relay)
+		return -ENOMEM;
+
+	enum opening opening = TRY(read_opening(relay, server_name));
+	if (opening == OPENING_TLS) {
+		TRY(check_server_name(connection, server_name));
+		if (offered)
+			return open_tls(relay, offered);
+	} else if (checked && (opening == OPENING_BAD_TLS || opening == OPENING_UNFINISHED_TLS)) {
+		refuse("tls", "a TLS connection to", host_and_port_text(host).text,
+		       "its hello is malformed; to skip the checks, allow the host by its address");
+		return -EACCES;
+	} else if (checked && (opening == OPENING_HTTP || is_web_port(host->port))) {
+		return relay_http(connection, 0, relay->outward, relay->early_length);
+	}
+	return connection_run(connection, copy_outward, copy_inward, relay);
+}

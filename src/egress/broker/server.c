@@ -1,0 +1,194 @@
+/* Takes the gateway's requests. Each is checked here as if the guest had written it. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/heap.h"
+#include "base/host_fd.h"
+#include "egress/broker/broker.h"
+#include "egress/dns.h"
+#include "egress/launch.h"
+
+#define MAX_QUESTIONS 256
+#define REQUESTS_PER_TURN 64
+
+struct question {
+	struct broker *broker;
+	struct egress_message message;
+};
+
+void must_record(int result)
+{
+	if (result < 0)
+		_exit(BROKER_FAILED);
+}
+
+void refuse(const char *kind, const char *action, const char *target, const char *format, ...)
+{
+	char remedy[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(remedy, sizeof(remedy), format, arguments);
+	va_end(arguments);
+	must_record(audit_refusal(&(struct refusal){kind, action, target, remedy}));
+}
+
+void refuse_host(const char *kind, const char *action, const struct host *host)
+{
+	struct host_text target = host_and_port_text(host);
+
+	refuse(kind, action, target.text, "allow it with --allow-host %s",
+	       is_web_port(host->port) ? host_text(host).text : target.text);
+}
+
+int server_send(struct broker *broker, const struct egress_message *message, int stream)
+{
+	for (;;) {
+		int result = egress_send(broker->channel.watch.fd, message, stream);
+
+		if (result != -EAGAIN)
+			return result;
+		TRY(stream_wait(&broker->channel, true, NO_DEADLINE));
+	}
+}
+
+static void send_failure(struct broker *broker, const struct egress_message *request, int error)
+{
+	struct egress_message answer = {.kind = request->kind, .id = request->id, .error = error};
+
+	server_send(broker, &answer, -1);
+}
+
+static int look_up(struct broker *broker, const struct egress_message *request,
+		   struct ip_address *stand_in)
+{
+	char text[HOST_NAME_BYTES];
+	bool valid = host_name_parse(request->name, strlen(request->name), text);
+	/* Programs ask for the names of addresses by the way, and no flag would help them. */
+	bool answerable = valid && !host_name_is_below(text, "in-addr.arpa") &&
+			  !host_name_is_below(text, "ip6.arpa");
+	bool allowed = answerable && policy_allows_name(&broker->policy, text);
+	struct addresses real;
+
+	must_record(AUDIT("dns", AUDIT_TEXT("name", valid ? text : request->name),
+			  AUDIT_NUMBER("type", request->record_type),
+			  AUDIT_BOOLEAN("allowed", allowed)));
+	if (answerable && !allowed)
+		refuse("dns", "a lookup of", text, "allow it with --allow-host %s", text);
+	if (!allowed)
+		return -ENOENT;
+	if (request->record_type != DNS_TYPE_A && request->record_type != DNS_TYPE_AAAA)
+		return 0;
+
+	struct name *name = names_enter(&broker->names, text);
+	if (!name) {
+		refuse("dns", "a lookup of", text, "one run can look up %d names", MAX_NAMES);
+		return -ENOSPC;
+	}
+	*stand_in = name->stand_in;
+	return may_leave_to_proxy(broker, text) ? 0 : names_resolve(&broker->names, name, &real);
+}
+
+static void serve_question(void *argument)
+{
+	AUTO(heap) struct question *question = argument;
+	struct egress_message answer = {.kind = EGRESS_RESOLVE, .id = question->message.id};
+
+	answer.error = look_up(question->broker, &question->message, &answer.address);
+	server_send(question->broker, &answer, -1);
+	question->broker->question_count--;
+}
+
+static void take_question(struct broker *broker, const struct egress_message *request)
+{
+	struct question *question =
+		broker->question_count < MAX_QUESTIONS ? NEW(struct question) : NULL;
+
+	if (!question || !fiber_create(serve_question, question)) {
+		heap_free(question);
+		send_failure(broker, request, -EAGAIN);
+		return;
+	}
+	*question = (struct question){broker, *request};
+	broker->question_count++;
+}
+
+static void serve_outbound(void *argument)
+{
+	struct connection *connection = argument;
+	struct egress_message answer = {.kind = EGRESS_CONNECT, .id = connection->id};
+	int result = dial(connection) ?: connection_open_stream(connection, &answer);
+
+	if (result < 0)
+		send_failure(connection->broker, &answer, result);
+	connection_end(connection, result < 0 ? 0 : relay_outbound(connection));
+}
+
+static void take_connect(struct broker *broker, const struct egress_message *request)
+{
+	struct connection *connection = connection_start(broker, request->id, serve_outbound);
+
+	if (connection)
+		connection->host =
+			(struct host){.address = request->address, .port = request->port};
+	else
+		send_failure(broker, request, -EMFILE);
+}
+
+/* What is in the stream can still be read, and then its end. */
+static void take_finish(struct broker *broker, const struct egress_message *request)
+{
+	LIST_EACH(connection, &broker->connections, struct connection, link) {
+		if (connection->id == request->id && connection->guest.watch.fd >= 0)
+			shutdown(connection->guest.watch.fd, SHUT_RD);
+	}
+}
+
+static void take_datagram(struct broker *broker, const struct egress_message *request)
+{
+	struct host host = {.address = request->address, .port = request->port};
+	const struct name *name = names_find(&broker->names, host.address);
+
+	if (name)
+		snprintf(host.name, sizeof(host.name), "%s", name->text);
+	refuse("datagram", "UDP to", host_and_port_text(&host).text,
+	       "no flag allows it: only TCP leaves the sandbox");
+}
+
+static void serve(void *argument)
+{
+	static void (*const handlers[])(struct broker *, const struct egress_message *) = {
+		[EGRESS_RESOLVE] = take_question,
+		[EGRESS_CONNECT] = take_connect,
+		[EGRESS_FINISH] = take_finish,
+		[EGRESS_DATAGRAM] = take_datagram,
+	};
+	struct broker *broker = argument;
+	struct egress_message request;
+	int result;
+
+	for (unsigned count = 1;
+	     (result = egress_receive(broker->channel.watch.fd, &request, NULL)) != -EPIPE;
+	     count++) {
+		if (result == -EAGAIN) {
+			stream_wait(&broker->channel, false, NO_DEADLINE);
+		} else if (result == 0 && egress_request_is_valid(&request)) {
+			handlers[request.kind](broker, &request);
+		} else {
+			log_message("the sentry has sent the broker a malformed request");
+			_exit(BROKER_FAILED);
+		}
+		if (count % REQUESTS_PER_TURN == 0)
+			fiber_yield();
+	}
+	broker->sentry_has_gone = true;
+}
+
+int server_start(struct broker *broker, int channel)
+{
+	wait_queue_init(&broker->channel_events);
+	list_init(&broker->connections);
+	TRY(stream_open(&broker->channel, channel, &broker->channel_events));
+	return fiber_create(serve, broker) ? 0 : -ENOMEM;
+}

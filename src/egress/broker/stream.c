@@ -1,0 +1,145 @@
+#include "egress/broker/stream.h"
+
+#include <openssl/err.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include "base/host_fd.h"
+
+#define HANDSHAKE_TIMEOUT (30 * SECOND)
+/* A stream that always has more must not starve the others. */
+#define READS_PER_TURN 16
+#define TLS_READ_AHEAD_BYTES (64 * KIB)
+
+static void stream_ready(struct host_watch *watch, unsigned events)
+{
+	struct stream *stream = CONTAINER_OF(watch, struct stream, watch);
+
+	stream->events_seen++;
+	stream->hung_up |= !!(events & EPOLLHUP);
+	if (stream->hung_up && stream->source)
+		stream_cancel(stream->source, true, false);
+	wait_queue_wake(stream->queue, ANY_EVENT);
+}
+
+int stream_open(struct stream *stream, int fd, struct wait_queue *queue)
+{
+	*stream = (struct stream){.watch = {fd, stream_ready}, .queue = queue};
+	return loop_watch(&stream->watch, EPOLLIN | EPOLLOUT | EPOLLET);
+}
+
+void stream_cleanup(struct stream *stream)
+{
+	if (stream->watch.fd < 0)
+		return;
+	SSL_free(stream->tls);
+	loop_unwatch(&stream->watch);
+	close(stream->watch.fd);
+	*stream = CLOSED_STREAM;
+}
+
+void stream_cancel(struct stream *stream, bool reads, bool writes)
+{
+	stream->reads_cancelled |= reads;
+	stream->writes_cancelled |= writes;
+	wait_queue_wake(stream->queue, ANY_EVENT);
+}
+
+int stream_wait(struct stream *stream, bool writing, nanos deadline)
+{
+	for (unsigned seen = stream->events_seen; seen == stream->events_seen;) {
+		if (writing ? stream->writes_cancelled : stream->reads_cancelled)
+			return -ECANCELED;
+		TRY(wait_on(stream->queue, ANY_EVENT, deadline));
+	}
+	return 0;
+}
+
+/* Also empties OpenSSL's queue of errors, which all fibers share. */
+static int tls_result(const struct stream *stream, int returned)
+{
+	int host_error = errno;
+	int code = returned > 0 ? SSL_ERROR_NONE : SSL_get_error(stream->tls, returned);
+
+	if (code == SSL_ERROR_NONE)
+		return returned;
+	ERR_clear_error();
+	if (code == SSL_ERROR_WANT_READ || code == SSL_ERROR_WANT_WRITE)
+		return -EAGAIN;
+	if (code == SSL_ERROR_ZERO_RETURN)
+		return 0;
+	return code == SSL_ERROR_SYSCALL && host_error == EPIPE ? -EPIPE : -EPROTO;
+}
+
+ssize_t stream_read(struct stream *stream, void *buffer, size_t size, nanos deadline)
+{
+	if (++stream->reads % READS_PER_TURN == 0)
+		fiber_yield();
+	for (;;) {
+		ssize_t got = stream->tls
+				      ? tls_result(stream, SSL_read(stream->tls, buffer, (int)size))
+				      : host_result(read(stream->watch.fd, buffer, size));
+
+		if (got != -EAGAIN)
+			return got;
+		TRY(stream_wait(stream, false, deadline));
+	}
+}
+
+int stream_write(struct stream *stream, const void *bytes, size_t length)
+{
+	for (const char *next = bytes; length > 0;) {
+		ssize_t put =
+			stream->tls ? tls_result(stream, SSL_write(stream->tls, next, (int)length))
+				    : host_result(write(stream->watch.fd, next, length));
+
+		if (put == -EAGAIN) {
+			TRY(stream_wait(stream, true, NO_DEADLINE));
+			continue;
+		}
+		if (put <= 0)
+			return (int)put ?: -EPIPE;
+		next += put;
+		length -= put;
+	}
+	return 0;
+}
+
+void stream_finish(struct stream *stream)
+{
+	while (stream->tls) {
+		int returned = SSL_shutdown(stream->tls);
+
+		if (returned >= 0 || tls_result(stream, returned) != -EAGAIN ||
+		    stream_wait(stream, true, NO_DEADLINE) < 0)
+			break;
+	}
+	/* Some servers take a half-closed TLS connection for a closed one. */
+	if (!stream->tls)
+		shutdown(stream->watch.fd, SHUT_WR);
+}
+
+int stream_start_tls(struct stream *stream, SSL *tls, const void *early, size_t length)
+{
+	nanos deadline = clock_now() + HANDSHAKE_TIMEOUT;
+
+	stream->tls = tls;
+	if (!tls)
+		return -ENOMEM;
+	BIO *buffer = BIO_new(BIO_f_buffer());
+	BIO *input = BIO_new_fd(stream->watch.fd, BIO_NOCLOSE);
+	SSL_set0_rbio(tls, buffer ? BIO_push(buffer, input) : input);
+	SSL_set0_wbio(tls, BIO_new_fd(stream->watch.fd, BIO_NOCLOSE));
+	if (!buffer || !input || !SSL_get_wbio(tls) ||
+	    BIO_set_read_buffer_size(buffer, TLS_READ_AHEAD_BYTES) != 1 ||
+	    (length > 0 && BIO_set_buffer_read_data(buffer, (void *)early, length) != 1))
+		return -ENOMEM;
+	ERR_clear_error();
+	for (;;) {
+		int result = tls_result(stream, SSL_do_handshake(tls));
+
+		if (result != -EAGAIN)
+			return result > 0 ? 0 : result ?: -EPIPE;
+		TRY(stream_wait(stream, false, deadline));
+	}
+}

@@ -1,0 +1,252 @@
+#include "egress/broker/trust.h"
+
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+#include "base/host_fd.h"
+#include "base/random.h"
+
+#define MAX_FILE_BYTES (16 * MIB)
+#define DAY_SECONDS 86400L
+#define DAYS_VALID 365
+#define ONLY_PROTOCOL "\x08http/1.1"
+#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
+#define PEM_END "-----END CERTIFICATE-----"
+
+DEFINE_AUTO(bio, BIO *, BIO_free);
+DEFINE_AUTO(certificate, X509 *, X509_free);
+DEFINE_AUTO(tls, SSL *, SSL_free);
+
+struct extension {
+	int id;
+	const char *value;
+};
+
+/* Appends the file's certificates and nothing else: the guest sees them, and it may hold a key. */
+static int read_certificates(const char *path, struct text *pem)
+{
+	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	AUTO(text) struct text file = {0};
+	char buffer[16 * KIB];
+	int count = 0;
+
+	if (fd < 0)
+		return -errno;
+	for (long got; (got = TRY(host_result(read(fd, buffer, sizeof(buffer)))));) {
+		text_append(&file, buffer, got);
+		if (file.failed || file.length > MAX_FILE_BYTES)
+			return -EFBIG;
+	}
+	for (const char *next = text_string(&file); (next = strstr(next, PEM_BEGIN)); next++) {
+		const char *end = strstr(next + strlen(PEM_BEGIN), "-----");
+
+		if (!end || strncmp(end, PEM_END, strlen(PEM_END)) != 0)
+			return -EBADMSG;
+		text_printf(pem, "%.*s" PEM_END "\n", (int)(end - next), next);
+		count++;
+	}
+	return pem->failed ? -ENOMEM : count;
+}
+
+/* Returns how many there were. */
+static int add_roots(SSL_CTX *context, const struct text *pem)
+{
+	AUTO(bio) BIO *input = BIO_new_mem_buf(text_string(pem), (int)pem->length);
+	int count = 0;
+
+	while (input) {
+		AUTO(certificate) X509 *root = PEM_read_bio_X509(input, NULL, NULL, NULL);
+
+		if (!root || !X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root))
+			break;
+		count++;
+	}
+	ERR_clear_error();
+	return count;
+}
+
+static int add_ca_file(struct trust *trust, const char *path, struct error *error)
+{
+	AUTO(text) struct text pem = {0};
+	int count = read_certificates(path, &pem);
+
+	if (count < 0 && count != -EBADMSG)
+		return error_set(error, count, "--ca-file %.512s: %s", path, errno_text(count));
+	if (count <= 0 || add_roots(trust->as_client, &pem) != count)
+		return error_set(
+			error, -EINVAL,
+			"--ca-file %.512s: expected whole certificates in PEM, which start "
+			"with " PEM_BEGIN,
+			path);
+	text_puts(&trust->added_roots, pem.data);
+	return 0;
+}
+
+static void read_system_roots(struct trust *trust)
+{
+	const char *const paths[] = {
+		getenv("SSL_CERT_FILE"),
+		"/etc/ssl/certs/ca-certificates.crt",
+		"/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/ssl/ca-bundle.pem",
+		"/etc/ssl/cert.pem",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths) && trust->system_roots.length == 0; i++) {
+		if (paths[i])
+			read_certificates(paths[i], &trust->system_roots);
+	}
+}
+
+static bool add_extensions(X509 *certificate, X509 *issuer, const struct extension *extensions)
+{
+	X509V3_CTX context;
+	bool added = true;
+
+	X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+	for (; added && extensions->value; extensions++) {
+		X509_EXTENSION *made =
+			X509V3_EXT_conf_nid(NULL, &context, extensions->id, extensions->value);
+
+		added = made && X509_add_ext(certificate, made, -1);
+		X509_EXTENSION_free(made);
+	}
+	return added;
+}
+
+/* The first certificate to be issued is the authority's own. */
+static X509 *issue(const struct trust *trust, const char *subject, EVP_PKEY *key,
+		   const struct extension *extensions)
+{
+	AUTO(certificate) X509 *made = X509_new();
+	X509 *issuer = trust->authority ?: made;
+
+	if (!made || !X509_set_version(made, X509_VERSION_3) ||
+	    !ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), random_u64() >> 1) ||
+	    !X509_gmtime_adj(X509_getm_notBefore(made), -DAY_SECONDS) ||
+	    !X509_gmtime_adj(X509_getm_notAfter(made), DAYS_VALID * DAY_SECONDS) ||
+	    !X509_NAME_add_entry_by_NID(X509_get_subject_name(made), NID_commonName, MBSTRING_ASC,
+					(const unsigned char *)subject, -1, -1, 0) ||
+	    !X509_set_issuer_name(made, X509_get_subject_name(issuer)) ||
+	    !X509_set_pubkey(made, key) || !add_extensions(made, issuer, extensions) ||
+	    !X509_sign(made, trust->authority_key, EVP_sha256()))
+		return NULL;
+	return TAKE(made);
+}
+
+static bool create_authority(struct trust *trust)
+{
+	static const struct extension extensions[] = {
+		{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+		{NID_key_usage, "critical,keyCertSign"},
+		{NID_subject_key_identifier, "hash"},
+		{0},
+	};
+	AUTO(bio) BIO *output = BIO_new(BIO_s_mem());
+	char *pem = NULL;
+
+	trust->authority_key = EVP_EC_gen("P-256");
+	trust->server_key = EVP_EC_gen("P-256");
+	if (!output || !trust->authority_key || !trust->server_key)
+		return false;
+	trust->authority = issue(trust, "sentry, for one run", trust->authority_key, extensions);
+	if (!trust->authority || !PEM_write_bio_X509(output, trust->authority))
+		return false;
+	size_t length = BIO_get_mem_data(output, &pem);
+	text_append(&trust->added_roots, pem, length);
+	return true;
+}
+
+/* Only HTTP/1 can be inspected. A client that offers nothing like it is told so by an alert. */
+static int choose_protocol(SSL *tls, const unsigned char **chosen, unsigned char *chosen_length,
+			   const unsigned char *offered, unsigned length, void *context)
+{
+	static const unsigned char known[] = ONLY_PROTOCOL "\x08http/1.0";
+	int found = SSL_select_next_proto((unsigned char **)chosen, chosen_length, known,
+					  sizeof(known) - 1, offered, length);
+
+	return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static SSL_CTX *create_context(const SSL_METHOD *method)
+{
+	SSL_CTX *context = SSL_CTX_new(method);
+
+	if (!context)
+		return NULL;
+	SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+	/* Many close without saying so. HTTP's own framing tells whether a message is whole. */
+	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET |
+					     SSL_OP_IGNORE_UNEXPECTED_EOF);
+	SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+	SSL_CTX_set_num_tickets(context, 0);
+	return context;
+}
+
+int trust_init(struct trust *trust, const struct egress_policy *policy, struct error *error)
+{
+	if (policy->secrets.count == 0 && policy->ca_files.count == 0)
+		return 0;
+	/* The host's openssl.cnf could name modules, which a static program cannot load. */
+	OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
+	trust->as_server = create_context(TLS_server_method());
+	trust->as_client = create_context(TLS_client_method());
+	if (!trust->as_server || !trust->as_client ||
+	    (policy->secrets.count > 0 && !create_authority(trust)))
+		return error_set(error, -ENOMEM, "cannot set up TLS: %s",
+				 ERR_error_string(ERR_get_error(), NULL));
+	SSL_CTX_set_alpn_select_cb(trust->as_server, choose_protocol, NULL);
+	SSL_CTX_set_verify(trust->as_client, SSL_VERIFY_PEER, NULL);
+	for (size_t i = 0; i < policy->ca_files.count; i++)
+		TRY(add_ca_file(trust, policy->ca_files.items[i], error));
+	read_system_roots(trust);
+	return trust->added_roots.failed ? error_set(error, -ENOMEM, "no memory for roots") : 0;
+}
+
+SSL *trust_pose_as(struct trust *trust, const struct host *host)
+{
+	AUTO(text) struct text name = {0};
+
+	text_printf(&name, "%s:%s", host->name[0] ? "DNS" : "IP", host_text(host).text);
+	const struct extension extensions[] = {
+		{NID_basic_constraints, "critical,CA:FALSE"},
+		{NID_key_usage, "critical,digitalSignature"},
+		{NID_ext_key_usage, "serverAuth"},
+		{NID_authority_key_identifier, "keyid"},
+		{NID_subject_alt_name, text_string(&name)},
+		{0},
+	};
+	AUTO(certificate) X509 *leaf = issue(trust, "sentry broker", trust->server_key, extensions);
+	AUTO(tls) SSL *tls = SSL_new(trust->as_server);
+
+	if (!leaf || !tls || !SSL_use_certificate(tls, leaf) ||
+	    !SSL_use_PrivateKey(tls, trust->server_key))
+		return NULL;
+	SSL_set_accept_state(tls);
+	return TAKE(tls);
+}
+
+SSL *trust_verify(struct trust *trust, const struct host *host)
+{
+	/* Parsing them takes longer than all else in starting a sandbox, so it waits until now. */
+	if (!trust->has_system_roots)
+		add_roots(trust->as_client, &trust->system_roots);
+	trust->has_system_roots = true;
+
+	AUTO(tls) SSL *tls = SSL_new(trust->as_client);
+	if (!tls || SSL_set_alpn_protos(tls, (const unsigned char *)ONLY_PROTOCOL,
+					strlen(ONLY_PROTOCOL)) != 0)
+		return NULL;
+	X509_VERIFY_PARAM *checks = SSL_get0_param(tls);
+	X509_VERIFY_PARAM_set_hostflags(checks, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
+							X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+	bool named = host->name[0] ? X509_VERIFY_PARAM_set1_host(checks, host->name, 0) &&
+					     SSL_set_tlsext_host_name(tls, host->name)
+				   : X509_VERIFY_PARAM_set1_ip_asc(checks, host_text(host).text);
+	if (!named)
+		return NULL;
+	SSL_set_connect_state(tls);
+	return TAKE(tls);
+}

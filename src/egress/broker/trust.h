@@ -1,0 +1,26 @@
+/*
+ * TLS for the hosts that have a secret. Towards the guest the broker is that host, on the word of a
+ * certificate authority that is made for this run, and whose key never leaves the broker.
+ */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "base/text.h"
+#include "egress/policy.h"
+
+/* Zero it first. */
+struct trust {
+	/* In PEM. The first has our authority, and those of --ca-file. */
+	struct text added_roots, system_roots;
+	EVP_PKEY *authority_key, *server_key;
+	X509 *authority;
+	SSL_CTX *as_server, *as_client;
+	bool has_system_roots;
+};
+
+/* Reads files, so it comes before confinement. Does nothing without secrets and CA files. */
+int trust_init(struct trust *trust, const struct egress_policy *policy, struct error *error);
+/* These return NULL without memory. */
+SSL *trust_pose_as(struct trust *trust, const struct host *host);
+SSL *trust_verify(struct trust *trust, const struct host *host);

@@ -1,0 +1,20 @@
+/*
+ * The broker's client, in the sentry. It gives the guest a link and a name server, accepts the
+ * guest's outbound connections, and splices each to a stream from the broker. It decides nothing.
+ */
+#pragma once
+
+#include "egress/policy.h"
+#include "netstack/netstack.h"
+
+struct egress_gateway;
+
+/* Keeps `policy`, and closes `channel` at its end. Returns 0 or a negative errno. */
+int egress_gateway_create(struct netstack *stack, const struct egress_policy *policy, int channel,
+			  struct egress_gateway **created);
+/* Whether the guest has written something that the broker has not been handed yet. */
+bool egress_gateway_has_undelivered(struct egress_gateway *gateway);
+/* Ends every connection, and closes the gateway's sockets. */
+void egress_gateway_stop(struct egress_gateway *gateway);
+/* Once the stack, which holds its interface, has been destroyed. */
+void egress_gateway_free(struct egress_gateway *gateway);

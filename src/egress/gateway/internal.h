@@ -1,0 +1,40 @@
+/* What the parts of the gateway share. */
+#pragma once
+
+#include "base/loop.h"
+#include "egress/gateway/gateway.h"
+#include "egress/protocol.h"
+#include "netstack/gateway.h"
+
+struct egress_gateway {
+	struct gateway hooks;
+	struct netstack *stack;
+	const struct egress_policy *policy;
+	struct host_watch channel; /* its descriptor is -1 once the broker has gone */
+	struct list outbox;	   /* messages for which the channel had no room */
+	uint64_t last_id;
+	/* The stack may not be called from its notifications, so they leave the work to this. */
+	struct timer work;
+
+	struct list splices, ready_splices;
+	size_t splice_count;
+	struct list questions;
+	size_t question_count;
+};
+
+/* gateway.c */
+void gateway_schedule(struct egress_gateway *gateway);
+int gateway_send(struct egress_gateway *gateway, const struct egress_message *message);
+/* Acts on all that the broker has sent. It frees no splice. */
+void gateway_receive(struct egress_gateway *gateway);
+
+/* splice.c */
+void splices_run(struct egress_gateway *gateway);
+/* Takes a message about a connection, and ownership of `stream`. */
+void splices_take(struct egress_gateway *gateway, const struct egress_message *message, int stream);
+void splices_clear(struct egress_gateway *gateway);
+
+/* name_server.c */
+void name_server_run(struct egress_gateway *gateway);
+void name_server_take(struct egress_gateway *gateway, const struct egress_message *answer);
+void name_server_clear(struct egress_gateway *gateway);

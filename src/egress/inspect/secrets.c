@@ -1,0 +1,194 @@
+#include "egress/inspect/secrets.h"
+
+#include <ctype.h>
+#include <openssl/evp.h>
+
+#define BASIC_PREFIX "Basic "
+#define MAX_BASIC_LENGTH 4096
+/* So that a header full of placeholders cannot grow without end. */
+#define MAX_INSERTIONS 8
+
+void base64_append(struct text *out, const void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length; done += 3) {
+		unsigned char group[5];
+
+		EVP_EncodeBlock(group, (const uint8_t *)bytes + done, (int)MIN(3, length - done));
+		text_append(out, group, 4);
+	}
+}
+
+/* The characters that depend on the value alone, when `offset` other bytes come before it. */
+static void spell_in_base64(const struct text *value, size_t offset, struct text *spelling)
+{
+	AUTO(text) struct text shifted = {0};
+	AUTO(text) struct text encoded = {0};
+	size_t first = (offset * 8 + 5) / 6;
+	size_t end = (offset + value->length) * 8 / 6;
+
+	text_append(&shifted, "\0", offset);
+	text_append(&shifted, value->data, value->length);
+	base64_append(&encoded, shifted.data, shifted.length);
+	spelling->failed = shifted.failed || encoded.failed;
+	if (!spelling->failed)
+		text_append(spelling, encoded.data + first, end - first);
+}
+
+static void spell_in_url(const char *value, struct text *spelling)
+{
+	for (; *value; value++) {
+		bool plain = isalnum((unsigned char)*value) || strchr("-._~", *value);
+
+		text_printf(spelling, plain ? "%c" : "%%%02X", (unsigned char)*value);
+	}
+}
+
+static void spell_with_backslashes(const char *value, const char *escaped, struct text *spelling)
+{
+	for (; *value; value++)
+		text_printf(spelling, strchr(escaped, *value) ? "\\%c" : "%c", *value);
+}
+
+static bool is_known(const struct secrets *secrets, const struct text *spelling)
+{
+	for (size_t i = 0; i < secrets->spelling_count; i++) {
+		if (strcmp(secrets->spellings[i].data, spelling->data) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int add_spellings(struct secrets *secrets, const struct text *value)
+{
+	struct text spellings[SPELLINGS_PER_SECRET] = {0};
+	int result = 0;
+
+	for (size_t offset = 0; offset < 3; offset++)
+		spell_in_base64(value, offset, &spellings[offset]);
+	text_puts(&spellings[3], value->data);
+	spell_in_url(value->data, &spellings[4]);
+	spell_with_backslashes(value->data, "\"\\", &spellings[5]);
+	spell_with_backslashes(value->data, "\"\\/", &spellings[6]);
+	for (size_t i = 0; i < SPELLINGS_PER_SECRET; i++) {
+		result = spellings[i].failed ? -ENOMEM : result;
+		if (spellings[i].failed || is_known(secrets, &spellings[i]))
+			text_cleanup(&spellings[i]);
+		else
+			secrets->spellings[secrets->spelling_count++] = spellings[i];
+	}
+	return result;
+}
+
+static const char *fault_of(const char *value)
+{
+	if (!value || !value[0])
+		return "the variable is not set in the environment of sentry, or is empty";
+	if (strlen(value) < MIN_SECRET_LENGTH)
+		return "its value has fewer than 8 characters, so masking it would spoil replies";
+	if (strlen(value) > MAX_SECRET_LENGTH)
+		return "its value is longer than 8 KiB";
+	/* A server would trim them, and repeat what is left, which no spelling matches. */
+	if (value[0] == ' ' || value[strlen(value) - 1] == ' ')
+		return "its value starts or ends with a space";
+	for (; *value; value++) {
+		if (*value < ' ' || *value > '~')
+			return "its value holds a line break, or another character that is not "
+			       "printable ASCII";
+	}
+	return NULL;
+}
+
+int secrets_add(struct secrets *secrets, const struct secret_rule *rule, const char *value,
+		struct error *error)
+{
+	const char *fault = fault_of(value);
+
+	if (fault)
+		return error_set(error, -EINVAL, "--secret %s: %s", rule->variable, fault);
+	ASSERT(secrets->count < MAX_SECRET_RULES);
+	secrets->items[secrets->count].rule = rule;
+
+	struct text *copy = &secrets->items[secrets->count++].value;
+	text_puts(copy, value);
+	if (copy->failed || add_spellings(secrets, copy) < 0)
+		return error_set(error, -ENOMEM, "--secret %s: out of memory", rule->variable);
+	return 0;
+}
+
+void secrets_cleanup(struct secrets *secrets)
+{
+	while (secrets->count > 0)
+		text_cleanup(&secrets->items[--secrets->count].value);
+	while (secrets->spelling_count > 0)
+		text_cleanup(&secrets->spellings[--secrets->spelling_count]);
+}
+
+secret_set secrets_for(const struct secrets *secrets, const struct host *host)
+{
+	secret_set found = 0;
+
+	for (size_t i = 0; i < secrets->count; i++)
+		found |= (secret_set)secret_rule_applies(secrets->items[i].rule, host) << i;
+	return found;
+}
+
+static secret_set replace(const struct secrets *secrets, secret_set offered, const char *text,
+			  struct text *out)
+{
+	secret_set used = 0;
+
+	for (int count = 0; count < MAX_INSERTIONS; count++) {
+		const char *start = NULL, *end = NULL;
+		size_t which = 0;
+
+		for (size_t i = 0; i < secrets->count; i++) {
+			if (!(offered >> i & 1))
+				continue;
+			struct host_text wanted =
+				secret_placeholder(secrets->items[i].rule->variable);
+			const char *found = strstr(text, wanted.text);
+			if (found && (!start || found < start)) {
+				start = found;
+				end = found + strlen(wanted.text);
+				which = i;
+			}
+		}
+		if (!start)
+			break;
+		text_append(out, text, start - text);
+		text_puts(out, secrets->items[which].value.data);
+		used |= 1ULL << which;
+		text = end;
+	}
+	text_puts(out, text);
+	return used;
+}
+
+/* Appends nothing unless a secret is used. */
+static secret_set replace_in_basic(const struct secrets *secrets, secret_set offered,
+				   const char *encoded, struct text *out)
+{
+	unsigned char decoded[MAX_BASIC_LENGTH] = "";
+	AUTO(text) struct text replaced = {0};
+
+	if (strlen(encoded) >= sizeof(decoded) ||
+	    EVP_DecodeBlock(decoded, (const uint8_t *)encoded, (int)strlen(encoded)) < 0)
+		return 0;
+	secret_set used = replace(secrets, offered, (const char *)decoded, &replaced);
+	if (used) {
+		text_puts(out, BASIC_PREFIX);
+		base64_append(out, replaced.data, replaced.length);
+		out->failed |= replaced.failed;
+	}
+	return used;
+}
+
+secret_set secrets_insert(const struct secrets *secrets, secret_set offered, const char *value,
+			  struct text *out)
+{
+	secret_set used = 0;
+
+	if (offered && strncasecmp(value, BASIC_PREFIX, strlen(BASIC_PREFIX)) == 0)
+		used = replace_in_basic(secrets, offered, value + strlen(BASIC_PREFIX), out);
+	return used ?: replace(secrets, offered, value, out);
+}
