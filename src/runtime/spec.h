@@ -58,6 +58,7 @@ struct sandbox_spec {
 	bool netns_dns; /* relay to Docker's name server, if that namespace has one */
 	char *pcap;	/* the file in which to record traffic, or NULL */
 
+	char *platform; /* NULL for the default */
 	bool strace;
 };
 
