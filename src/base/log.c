@@ -18,8 +18,7 @@ void log_set_fd(int fd)
 	log_fd = fd;
 }
 
-/* The length of the printable character at `text`, or 0 if a terminal might act on it. */
-static size_t printable_length(const uint8_t *text)
+size_t printable_length(const uint8_t *text)
 {
 	if (text[0] < 0x80)
 		return text[0] >= ' ' && text[0] != 0x7f;

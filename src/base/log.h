@@ -13,6 +13,9 @@ void log_line(const char *line);
 /* Standard error until this is called. */
 void log_set_fd(int fd);
 
+/* The length of the printable character at `text`, or 0 if a terminal might act on it. */
+size_t printable_length(const uint8_t *text);
+
 struct error {
 	char message[1024];
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/confine.h"
+#include "gofer/guard.h"
 
 #define GOFER_MAX_EXPORTS 256
 #define GOFER_MAX_HIDDEN 1024
@@ -22,6 +23,7 @@ struct gofer_config {
 	/* Absolute host paths, which need not exist. An export at or below one is an error. */
 	const char *const *hidden;
 	size_t hidden_count;
+	const struct guard *guard; /* what stays read-only in writable exports; NULL for nothing */
 	/*
 	 * True when root starts the sandbox, and the gofer's user namespace maps every id to
 	 * itself. The gofer then becomes nobody, and keeps only the capabilities that its exports

@@ -18,6 +18,9 @@
 #define GOFER_MAX_NAMES 32 /* in a name list, and so also descriptors in a reply */
 #define GOFER_MAX_XATTR (64 * KIB)
 #define GOFER_XATTR_PREFIX "user."
+/* The guard refuses a change to the subject or its first name; or to a rename's second name. */
+#define GOFER_EPROTECTED EKEYREJECTED
+#define GOFER_EPROTECTED_TARGET EKEYREVOKED
 
 /* After each: what it takes besides its subject, and what it gives besides the attributes. */
 enum gofer_operation {

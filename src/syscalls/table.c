@@ -1,6 +1,7 @@
 #include "syscalls/table.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -26,6 +27,25 @@ __attribute__((constructor)) static void index_rows(void)
 const struct syscall *syscall_find(long number)
 {
 	return (unsigned long)number < SYSCALL_LIMIT ? rows_by_number[number] : NULL;
+}
+
+const struct syscall *syscall_named(const char *name)
+{
+	for (size_t number = 0; number < SYSCALL_LIMIT; number++) {
+		if (rows_by_number[number] && strcmp(rows_by_number[number]->name, name) == 0)
+			return rows_by_number[number];
+	}
+	return NULL;
+}
+
+void syscall_replace(const struct syscall *row, long (*call)(struct task *, const uint64_t *))
+{
+	static struct syscall replacements[SYSCALL_LIMIT];
+	struct syscall *replacement = &replacements[row->number];
+
+	*replacement = *row;
+	replacement->call = call;
+	rows_by_number[replacement->number] = replacement;
 }
 
 static uint64_t *unsupported_counter(struct kernel *kernel, long number)

@@ -118,6 +118,10 @@ struct syscall {
 
 /* NULL for a number that is no call. */
 const struct syscall *syscall_find(long number);
+/* NULL if there is no such call. */
+const struct syscall *syscall_named(const char *name);
+/* Makes `call` serve the row's number from here on, in all of this process's kernels. */
+void syscall_replace(const struct syscall *row, long (*call)(struct task *, const uint64_t *));
 /* The kernel's syscall_handler. */
 MAY_BLOCK long syscall_dispatch(struct task *task, long number);
 void syscall_fill_hints(struct input_hint hints[HINTED_CALLS][HINTS_PER_CALL]);

@@ -5,9 +5,11 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
+#include "vfs/growth.h"
 #include "vfs/internal.h"
 #include "vfs/locks.h"
 #include "vfs/notify.h"
+#include "vfs/observer.h"
 
 /* statfs(2) sets this to say that it fills in f_flags; the next is not in the C library either. */
 #define ST_VALID 0x20
@@ -77,7 +79,7 @@ int vfs_access(struct caller *caller, const struct path *path, unsigned access)
 		return 0;
 	TRY(path_permits(path, caller, access));
 	if ((access & MAY_WRITE) && (S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode)))
-		return mount_check_writable(path->mount);
+		return mount_read_only(path->mount) ? -EROFS : 0;
 	return 0;
 }
 
@@ -102,6 +104,10 @@ static int apply(const struct path *path, const struct attribute_change *change)
 	TRY(dentry_set_attributes(path->dentry, change));
 	if (events)
 		notify_dentry(path->dentry, events);
+	if (change->file)
+		observe_write(change->file);
+	else
+		observe_change(change->which & SET_SIZE ? FILE_WRITTEN : FILE_ATTRIBUTES_SET, path);
 	return 0;
 }
 
@@ -229,7 +235,12 @@ int truncate_checked(struct caller *caller, const struct path *path, struct file
 	TRY(check_size_limit(caller, path, size));
 	if (!creds_capable(caller->creds, CAP_FSETID))
 		clear_set_id_bits(&change, path_inode(path), caller->creds);
-	return apply(path, &change);
+
+	off_t old_size = path_inode(path)->size;
+	TRY(growth_charge_size(path_inode(path), size));
+	TRY(apply(path, &change));
+	growth_refund_size(path_inode(path), old_size);
+	return 0;
 }
 
 int vfs_truncate(struct caller *caller, const struct path *path, off_t size)
@@ -293,7 +304,14 @@ int file_allocate(struct file *file, struct caller *caller, int mode, off_t offs
 	if (!(mode & FALLOC_FL_KEEP_SIZE))
 		TRY(check_size_limit(caller, &file->path, end));
 	TRY(path_drop_privileges(&file->path, caller));
+	if (!(mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_COLLAPSE_RANGE)))
+		TRY(growth_charge_size(file->inode, mode & FALLOC_FL_INSERT_RANGE
+							    ? (uint64_t)file->inode->size + length
+							    : (uint64_t)end));
 	TRY(file->ops->allocate(file, mode, offset, length));
+	if (file->inode->fs->growth)
+		dentry_refresh(file->path.dentry, caller);
+	observe_write(file);
 	notify_dentry(file->path.dentry, IN_MODIFY);
 	return 0;
 }

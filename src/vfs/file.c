@@ -6,9 +6,11 @@
 
 #include "base/heap.h"
 #include "vfs/attributes.h"
+#include "vfs/growth.h"
 #include "vfs/internal.h"
 #include "vfs/locks.h"
 #include "vfs/notify.h"
+#include "vfs/observer.h"
 #include "vfs/open.h"
 #include "vfs/vfs.h"
 
@@ -146,9 +148,15 @@ static ssize_t write_stored_file(struct file *file, struct io *io)
 	if (unlikely(file->inode->mode & (S_ISUID | S_ISGID)) && io->caller)
 		TRY(path_drop_privileges(&file->path, io->caller));
 
+	if (unlikely(file->inode->fs->growth))
+		TRY(growth_charge_size(file->inode, (io->append ? file->inode->size : io->offset) +
+							    io->remaining - withheld));
+
 	io->remaining -= withheld;
 	ssize_t moved = file->ops->write(file, io);
 	io->remaining += withheld;
+	if (moved > 0)
+		observe_write(file);
 	if (moved > 0 && (file->flags & O_DSYNC) && file->ops->sync)
 		TRY(file->ops->sync(file, (file->flags & O_SYNC) != O_SYNC));
 	return moved;

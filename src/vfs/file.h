@@ -75,6 +75,7 @@ struct file {
 	/* The rest belongs to the VFS. */
 	struct file_owner *owner; /* who gets SIGIO, or NULL */
 	bool counts_as_writer, denies_writers;
+	bool write_observed;
 	bool notifies; /* inotify hears of what is done with it */
 };
 

@@ -46,8 +46,9 @@ struct filesystem {
 	dev_t device; /* st_dev */
 	uint64_t last_inode_number;
 	bool read_only;
-	size_t writers;	     /* files open for writing */
-	struct list watches; /* inotify's */
+	struct growth_limit *growth; /* optional */
+	size_t writers;		     /* files open for writing */
+	struct list watches;	     /* inotify's */
 };
 
 /* From here on, filesystem_put() is the way to free it, even if it never gets a root. */

@@ -142,6 +142,7 @@ struct inode {
 	int writers; /* files open for writing; if negative, those that deny it */
 	unsigned open_files;
 	bool linkable; /* made by O_TMPFILE without O_EXCL */
+	bool growth_refunded;
 	struct inode_locks *locks;
 	struct list watches;
 };

@@ -8,6 +8,7 @@
 
 #include "base/heap.h"
 #include "base/tree.h"
+#include "vfs/growth.h"
 #include "vfs/internal.h"
 #include "vfs/notify.h"
 #include "vfs/vfs.h"
@@ -164,8 +165,10 @@ void notify_dentry(struct dentry *dentry, uint32_t mask)
 
 void notify_if_gone(struct inode *inode)
 {
-	if (inode->links == 0 && inode->open_files == 0)
-		notify_inode(inode, IN_DELETE_SELF, NULL, 0);
+	if (inode->links > 0 || inode->open_files > 0)
+		return;
+	growth_refund_file(inode);
+	notify_inode(inode, IN_DELETE_SELF, NULL, 0);
 }
 
 void notify_unmounted(struct filesystem *fs)

@@ -7,6 +7,7 @@
 
 #include "base/heap.h"
 #include "vfs/internal.h"
+#include "vfs/observer.h"
 #include "vfs/vfs.h"
 
 /* In all namespaces together. */
@@ -288,4 +289,12 @@ void mount_namespace_put(struct mount_namespace *namespace)
 	mount_detach(namespace->root);
 	mount_put(namespace->root);
 	heap_free(namespace);
+}
+
+int mount_check_writable(const struct mount *mount)
+{
+	if (!mount_read_only(mount))
+		return 0;
+	observe_refusal(FILE_READ_ONLY, mount->root, NULL);
+	return -EROFS;
 }

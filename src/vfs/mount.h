@@ -66,11 +66,8 @@ static inline bool mount_read_only(const struct mount *mount)
 	return (mount->flags & MS_RDONLY) || mount->fs->read_only;
 }
 
-/* 0 or -EROFS. */
-static inline int mount_check_writable(const struct mount *mount)
-{
-	return mount_read_only(mount) ? -EROFS : 0;
-}
+/* For one who is about to write: 0, or -EROFS, of which the observer hears. */
+int mount_check_writable(const struct mount *mount);
 
 /* Append /proc/PID/mounts and /proc/PID/mountinfo, as seen from the root of `viewer`. */
 void mounts_describe(const struct fs_context *viewer, struct text *text);

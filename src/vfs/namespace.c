@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "vfs/growth.h"
 #include "vfs/internal.h"
 #include "vfs/notify.h"
+#include "vfs/observer.h"
 #include "vfs/walk.h"
 
 #define SET_GID_PROGRAM (S_ISGID | S_IXGRP)
@@ -36,8 +38,9 @@ static uint32_t directory_bit(const struct inode *inode)
 	return S_ISDIR(inode->mode) ? IN_ISDIR : 0;
 }
 
-static void notify_created(const struct dentry *child)
+static void notify_created(struct mount *mount, struct dentry *child)
 {
+	observe_change(FILE_CREATED, &(struct path){mount, child});
 	notify_inode(child->parent->inode, IN_CREATE | directory_bit(child->inode), child->name, 0);
 }
 
@@ -75,8 +78,10 @@ int create_entry(struct caller *caller, const struct path *directory, struct den
 	if (is_device && !creds_capable(caller->creds, CAP_MKNOD))
 		return -EPERM;
 	new_inode_settle(spec, caller, path_inode(directory));
+	TRY(growth_check_file(child->fs));
 	TRY(dentry_make(child, spec));
-	notify_created(child);
+	growth_charge_file(child->fs);
+	notify_created(directory->mount, child);
 	return 0;
 }
 
@@ -176,7 +181,7 @@ int vfs_link(struct caller *caller, const struct path *existing, const struct pa
 	TRY(dentry_link(entry.dentry, existing->dentry));
 	inode->linkable = false;
 	notify_inode(inode, IN_ATTRIB, NULL, 0);
-	notify_created(entry.dentry);
+	notify_created(existing->mount, entry.dentry);
 	return 0;
 }
 
@@ -210,6 +215,7 @@ static int remove_entry(struct caller *caller, struct entry *entry, bool as_dire
 	if (dentry->mount_count > 0)
 		return -EBUSY;
 	TRY(dentry_remove(dentry));
+	observe_change(FILE_REMOVED, &(struct path){entry->walk.at.mount, dentry});
 	if (!as_directory)
 		notify_inode(inode, IN_ATTRIB, NULL, 0);
 	notify_if_gone(inode);
@@ -313,6 +319,8 @@ static void notify_moved(const struct entry *moved, const char *old_name, struct
 	uint32_t cookie = notify_next_cookie(dentry->fs->vfs);
 	uint32_t kind = directory_bit(dentry->inode);
 
+	observe_rename(&(struct path){moved->walk.at.mount, moved->dentry}, &moved->walk.at,
+		       old_name);
 	notify_inode(path_inode(&moved->walk.at), IN_MOVED_FROM | kind, old_name, cookie);
 	notify_inode(dentry->parent->inode, IN_MOVED_TO | kind, dentry->name, cookie);
 	if (replaced)

@@ -3,6 +3,7 @@
 #include "vfs/internal.h"
 #include "vfs/locks.h"
 #include "vfs/notify.h"
+#include "vfs/observer.h"
 #include "vfs/pipe.h"
 #include "vfs/vfs.h"
 #include "vfs/walk.h"
@@ -236,8 +237,12 @@ int vfs_open_exec(struct caller *caller, const struct path *start, const char *n
 	struct inode *inode = path_inode(&walk.at);
 	if (S_ISLNK(inode->mode))
 		return -ELOOP;
-	if (!S_ISREG(inode->mode) || (walk.at.mount->flags & MS_NOEXEC))
+	if (!S_ISREG(inode->mode))
 		return -EACCES;
+	if (walk.at.mount->flags & MS_NOEXEC) {
+		observe_refusal(FILE_NOEXEC, walk.at.dentry, NULL);
+		return -EACCES;
+	}
 	TRY(inode_permits(inode, caller, MAY_EXECUTE));
 	TRY(open_permitted(caller, &walk.at, O_RDONLY, &file));
 	TRY(file_deny_write(file));

@@ -10,10 +10,12 @@
 #include "vfs/caller.h"
 #include "vfs/pipe_quota.h"
 
+struct dentry;
 struct file;
 struct filesystem;
 struct inode;
 struct mount;
+struct path;
 
 /* A range of character devices. The registrant keeps it alive until the vfs is destroyed. */
 struct char_device {
@@ -35,7 +37,29 @@ struct filesystem_type {
 	struct list link;
 };
 
+enum file_event {
+	FILE_CREATED,
+	FILE_WRITTEN,
+	FILE_ATTRIBUTES_SET,
+	FILE_RENAMED,
+	FILE_REMOVED
+};
+enum file_refusal {
+	FILE_READ_ONLY,
+	FILE_NOEXEC,
+	FILE_PROTECTED
+};
+
+/* Both are optional. See observer.h. */
+struct vfs_observer {
+	void (*changed)(enum file_event event, const struct path *path,
+			const struct path *old_directory, const char *old_name);
+	void (*refused)(enum file_refusal refusal, const struct dentry *dentry, const char *name);
+};
+
 struct vfs {
+	struct vfs_observer observer;
+
 	struct hash_table dentries; /* by parent and name */
 	struct list idle_dentries;  /* candidates for eviction, oldest first */
 	size_t idle_count, idle_limit;

@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "vfs/notify.h"
+#include "vfs/observer.h"
 
 #define USER_PREFIX "user."
 #define TRUSTED_PREFIX "trusted."
@@ -111,5 +112,6 @@ int vfs_set_xattr(struct caller *caller, const struct path *path, const char *na
 		return -EOPNOTSUPP;
 	TRY(inode->ops->set_xattr(path->dentry, name, value, size, flags));
 	notify_dentry(path->dentry, IN_ATTRIB);
+	observe_change(FILE_ATTRIBUTES_SET, path);
 	return 0;
 }

@@ -13,6 +13,7 @@ struct node {
 	int fd;				   /* O_PATH: holding it opens nothing */
 	mode_t type;
 	struct file_id id;
+	struct guard_place place;
 };
 
 struct server {

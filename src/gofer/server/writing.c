@@ -39,11 +39,31 @@ static int change_owner(const struct server *server, const struct node *node, ui
 	return (int)host_result(fchownat(node->fd, "", uid, gid, AT_EMPTY_PATH));
 }
 
+static int check_changeable(const struct node *node)
+{
+	return guard_permits_change(node->place, node->type) ? 0 : -GOFER_EPROTECTED;
+}
+
+static struct guard_place place_of(const struct server *server, const struct node *directory,
+				   const char *name)
+{
+	return guard_step(server->config->guard, directory->place, name);
+}
+
+static int check_unprotected(const struct request *request, mode_t type)
+{
+	const struct server *server = request->server;
+	struct guard_place place = place_of(server, request->subject, request->names[0]);
+
+	return guard_permits_name(server->config->guard, place, type) ? 0 : -GOFER_EPROTECTED;
+}
+
 int handle_open_for_writing(struct request *request)
 {
 	const struct node *file = request->subject;
 	mode_t mode = request->subject_attributes.mode;
 
+	TRY(check_changeable(file));
 	/* The host takes these privileges away on write(), but not on a store to a mapping. */
 	if (getxattr(node_path(file).text, "security.capability", NULL, 0) >= 0)
 		return -EPERM;
@@ -117,6 +137,8 @@ int handle_create(struct request *request)
 	if (request->name_count > 0 &&
 	    hidden_name(&server->hidden, &request->subject->id, request->names[0]))
 		return -EACCES;
+	if (request->name_count > 0)
+		TRY(check_unprotected(request, type));
 	if (type == S_IFREG) {
 		TRY(create_regular(request, permissions));
 	} else {
@@ -140,6 +162,10 @@ int handle_link(struct request *request)
 	struct gofer_attributes attributes;
 
 	TRY(check_new_name(server, request->subject, request->names[0]));
+	TRY(check_unprotected(request, request->other->type));
+	/* It could be written under its new name. Programs that get this error copy the file. */
+	if (check_changeable(request->other) < 0)
+		return -EXDEV;
 	TRY(node_attributes(server, request->other, &attributes));
 	/* The link would keep a set-id program alive after the host has replaced it. */
 	if (attributes.mode & SET_ID_BITS)
@@ -168,7 +194,28 @@ int handle_remove(struct request *request)
 	int flags = request->fields.flags & GOFER_DIRECTORY ? AT_REMOVEDIR : 0;
 
 	TRY(check_movable(request->server, request->subject, request->names[0]));
+	TRY(check_unprotected(request, 0));
 	return (int)host_result(unlinkat(request->subject->fd, request->names[0], flags));
+}
+
+/* A directory whose rules would change gives EXDEV, so that what it holds is moved piece by piece.
+ */
+static int check_guarded_move(const struct server *server, const struct node *from,
+			      const char *old_name, const struct node *to, const char *new_name)
+{
+	const struct guard *guard = server->config->guard;
+	struct guard_place source = place_of(server, from, old_name);
+	struct guard_place target = place_of(server, to, new_name);
+	struct gofer_attributes moved;
+
+	if (!guard)
+		return 0;
+	TRY(node_peek(server, from, old_name, &moved));
+	if (!guard_permits_name(guard, source, 0))
+		return -GOFER_EPROTECTED;
+	if (!guard_permits_name(guard, target, moved.mode & S_IFMT))
+		return -GOFER_EPROTECTED_TARGET;
+	return !S_ISDIR(moved.mode) || guard_permits_move(source, target) ? 0 : -EXDEV;
 }
 
 int handle_rename(struct request *request)
@@ -184,6 +231,9 @@ int handle_rename(struct request *request)
 	TRY(check_new_name(server, to, request->names[1]));
 	if (check_movable(server, to, request->names[1]) == -EBUSY)
 		return -EBUSY;
+	TRY(check_guarded_move(server, from, request->names[0], to, request->names[1]));
+	if (flags & RENAME_EXCHANGE)
+		TRY(check_guarded_move(server, to, request->names[1], from, request->names[0]));
 	return (int)host_result(syscall(SYS_renameat2, from->fd, request->names[0], to->fd,
 					request->names[1], flags));
 }
@@ -193,6 +243,7 @@ int handle_set_attributes(struct request *request)
 	const struct gofer_request *fields = &request->fields;
 	const struct node *node = request->subject;
 
+	TRY(check_changeable(node));
 	if (fields->flags & GOFER_SET_OWNER)
 		TRY(change_owner(request->server, node, fields->uid, fields->gid));
 	if (fields->flags & GOFER_SET_MODE)
@@ -210,6 +261,7 @@ int handle_set_xattr(struct request *request)
 
 	if (!name)
 		return -EOPNOTSUPP;
+	TRY(check_changeable(request->subject));
 
 	size_t name_size = strlen(name) + 1;
 	if (name_size > request->fields.data_length)
@@ -224,6 +276,7 @@ int handle_remove_xattr(struct request *request)
 
 	if (!name)
 		return -EOPNOTSUPP;
+	TRY(check_changeable(request->subject));
 	return (int)host_result(removexattr(node_path(request->subject).text, name));
 }
 

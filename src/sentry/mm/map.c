@@ -3,6 +3,7 @@
 #include "sentry/mm/internal.h"
 #include "vfs/inode.h"
 #include "vfs/mount.h"
+#include "vfs/observer.h"
 
 /* Where MAP_32BIT puts things. */
 #define LOW_MAPPINGS_START GIB
@@ -140,8 +141,10 @@ static int attach_file(struct file *file, struct vma *model, struct host_fd **ba
 		return -EACCES;
 	if (file->path.mount->flags & MS_NOEXEC)
 		model->max_prot &= ~PROT_EXEC;
-	if (model->prot & ~model->max_prot)
+	if (model->prot & ~model->max_prot) {
+		observe_refusal(FILE_NOEXEC, file->path.dentry, NULL);
 		return -EPERM;
+	}
 	if (!file->ops->map)
 		return -ENODEV;
 	if (model->flags & VMA_GROWS_DOWN)
@@ -150,6 +153,8 @@ static int attach_file(struct file *file, struct vma *model, struct host_fd **ba
 	bool writes_through = model->flags & VMA_WRITES_THROUGH;
 	if (TRY(file->ops->map(file, model->prot, writes_through, backing)) == MAP_NEVER_WRITABLE)
 		forbid_writing(model);
+	if (*backing && writes_through)
+		observe_write(file);
 	if (*backing)
 		model->file = file;
 	return 0;

@@ -5,6 +5,7 @@
 
 #include "vfs/goferfs/changes.h"
 #include "vfs/notify.h"
+#include "vfs/observer.h"
 
 static struct gofer_call call_naming(enum gofer_operation operation, const struct dentry *child)
 {
@@ -101,7 +102,13 @@ int goferfs_rename(struct dentry *from, struct dentry *to, unsigned flags)
 	call.request.flags =
 		(flags & RENAME_NOREPLACE ? GOFER_NO_REPLACE : 0) | (exchange ? GOFER_EXCHANGE : 0);
 	call.request.other = TRY((int)goferfs_require_handle(to->parent));
-	TRY(goferfs_call(from->parent, &call));
+
+	int result = goferfs_call(from->parent, &call);
+	if (result == -GOFER_EPROTECTED_TARGET) {
+		observe_refusal(FILE_PROTECTED, to->parent, to->name);
+		return -EROFS;
+	}
+	TRY(result);
 
 	/* The host tells a directory that is replaced that its link count has changed. */
 	struct own_change own[] = {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "vfs/goferfs/changes.h"
+#include "vfs/observer.h"
 
 /* The most recent handles are never taken away, since a request may be about to name them. */
 #define HANDLES_IN_USE 4
@@ -153,7 +154,10 @@ int goferfs_call(struct dentry *subject, struct gofer_call *call)
 	learn(subject, &call->reply, depth);
 	/* From here on, it counts among the names of a WALK. */
 	call->reply.kept_depth -= MIN(call->reply.kept_depth, depth);
-	return result;
+	if (result != -GOFER_EPROTECTED)
+		return result;
+	observe_refusal(FILE_PROTECTED, subject, call->request.names_length ? call->names : NULL);
+	return -EROFS;
 }
 
 int goferfs_call_keeping(struct dentry *subject, struct gofer_call *call)

@@ -77,3 +77,10 @@ void overlay_accept_changes(struct filesystem *overlay)
 			entry->accepted = true;
 	}
 }
+
+const struct dentry *overlay_original(const struct dentry *dentry)
+{
+	const struct overlay_inode *inode = overlay_inode_of(dentry->inode);
+
+	return inode->has_content ? NULL : inode->lower;
+}

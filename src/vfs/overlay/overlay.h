@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 
+struct dentry;
 struct filesystem;
 struct tmpfs_budget;
 struct vfs;
@@ -18,3 +19,5 @@ int overlay_create(struct vfs *vfs, struct filesystem *lower, struct tmpfs_budge
 bool overlay_has_changes(const struct filesystem *overlay);
 /* Makes what has been done so far, such as making mount points, not count as a change. */
 void overlay_accept_changes(struct filesystem *overlay);
+/* The lower file whose data or entries this one began with; NULL if it is new, or was written. */
+const struct dentry *overlay_original(const struct dentry *dentry);

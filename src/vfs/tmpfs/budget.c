@@ -48,8 +48,11 @@ int tmpfs_budget_charge(struct tmpfs_budget *budget, uint64_t bytes, uint64_t in
 {
 	for (const struct tmpfs_budget *level = budget; level; level = level->parent) {
 		if (bytes > left_of(level->max_bytes, level->bytes) ||
-		    inodes > left_of(level->max_inodes, level->inodes))
+		    inodes > left_of(level->max_inodes, level->inodes)) {
+			if (level->exhausted)
+				level->exhausted(level);
 			return -ENOSPC;
+		}
 	}
 	tmpfs_budget_force(budget, bytes, inodes);
 	return 0;

@@ -11,6 +11,7 @@ struct tmpfs_budget {
 	struct tmpfs_budget *parent; /* optional: it is charged as well */
 	uint64_t max_bytes, max_inodes;
 	uint64_t bytes, inodes;
+	void (*exhausted)(const struct tmpfs_budget *budget); /* optional: told of each ENOSPC */
 };
 
 /* NULL without memory. It takes its own reference to `parent`. */
