@@ -20,4 +20,5 @@ ROWS = [
     job("tar"),
     job("sqlite", "sqlite3"),
     job("pipelines"),
+    job("http", "node", "curl"),
 ]
