@@ -59,6 +59,8 @@ static void run_guest_once(struct task *task)
 		registers_set_result(&task->regs, -ENOSYS);
 		break;
 	case STOP_FAULT:
+		if (stop.asks_to_execute && mm_allow_execution(task, &stop.fault))
+			break;
 		if (!mm_grow_stack(task, &stop.fault))
 			signal_fault(task, &stop.fault);
 		break;

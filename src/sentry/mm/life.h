@@ -23,5 +23,7 @@ MAY_BLOCK void mm_take_back(struct task *task, int error);
 
 /* True if the fault was a stack's need to grow, and it has grown. */
 MAY_BLOCK bool mm_grow_stack(struct task *task, const struct fault *fault);
+/* True if the fault was a fetch from an executable mapping. If not, it gets its true code. */
+MAY_BLOCK bool mm_allow_execution(struct task *task, struct fault *fault);
 /* Has the platform patch the site of the call that the task has just made, if it can. */
 MAY_BLOCK void mm_patch_call(struct task *task, long number);

@@ -1,4 +1,4 @@
-/* Changes that the guest does not ask for: stacks that grow, and call sites that are patched. */
+/* What the guest does not ask for: stacks that grow, leave to execute, patched call sites. */
 #include <sys/syscall.h>
 
 #include "sentry/mm/internal.h"
@@ -46,6 +46,19 @@ bool mm_grow_stack(struct task *task, const struct fault *fault)
 		model.start -= MIN(STACK_GROWTH, model.start - floor);
 	return mm_check_limits(task, model.end - model.start, model.prot, model.flags) == 0 &&
 	       mm_add_anonymous(task, &model, false) == 0;
+}
+
+bool mm_allow_execution(struct task *task, struct fault *fault)
+{
+	AUTO(mutex) struct mutex *held = mutex_lock(&task->mm->lock);
+	const struct vma *code = mm_find(task->mm, fault->address);
+
+	fault->code = code ? SEGV_ACCERR : SEGV_MAPERR;
+	if (!code || !(code->prot & PROT_EXEC))
+		return false;
+	thread_allow_execution(task->thread, fault->address,
+			       (struct address_range){code->start, code->end});
+	return true;
 }
 
 /* These need the vector state, which only a trap saves, or are recognised by their bytes. */
