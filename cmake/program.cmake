@@ -29,6 +29,8 @@ endfunction()
 
 add_sentry_program(sentry)
 set_target_properties(sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Called by this name, it is the OCI runtime.
+file(CREATE_LINK sentry ${PROJECT_BINARY_DIR}/runsc-c SYMBOLIC)
 
 set(packaging ${PROJECT_SOURCE_DIR}/packaging)
 set_source_files_properties(src/runtime/doctor/profile_texts.S PROPERTIES

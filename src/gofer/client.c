@@ -78,16 +78,16 @@ static int receive_greeting(int socket, struct gofer_greeting *greeting,
 }
 
 /* Where no doorbell can be had (under another listener, say), the gofer waits on the socket. */
-static int answer_greeting(int socket)
+static int answer_greeting(int socket, bool confined)
 {
-	AUTO(fd) int doorbell = doorbell_install(socket);
+	AUTO(fd) int doorbell = confined ? -1 : doorbell_install(socket);
 	struct descriptors descriptors = {.numbers = {doorbell}, .count = doorbell >= 0};
 	char byte = 0;
 
 	return message_send(socket, &(struct iovec){&byte, 1}, 1, &descriptors);
 }
 
-static int start(struct gofer_client *client, struct descriptors *descriptors)
+static int start(struct gofer_client *client, struct descriptors *descriptors, bool confined)
 {
 	if (descriptors->count > 1)
 		client->changes_fd = fd_take(&descriptors->numbers[1]);
@@ -96,10 +96,11 @@ static int start(struct gofer_client *client, struct descriptors *descriptors)
 		TRY(loop_watch(&client->sync_results, EPOLLIN));
 	}
 	client->payload = heap_alloc_uninitialized(GOFER_MAX_PAYLOAD);
-	return client->payload ? answer_greeting(client->socket) : -ENOMEM;
+	return client->payload ? answer_greeting(client->socket, confined) : -ENOMEM;
 }
 
-int gofer_client_connect(int socket, struct gofer_client **connected, struct error *error)
+static int connect_to(int socket, bool confined, struct gofer_client **connected,
+		      struct error *error)
 {
 	AUTO(fd) int owned_socket = socket;
 	AUTO(descriptors) struct descriptors descriptors = {0};
@@ -123,7 +124,7 @@ int gofer_client_connect(int socket, struct gofer_client **connected, struct err
 	list_init(&client->syncs);
 	memcpy(client->roots, greeting->roots, roots_size);
 
-	int result = start(client, &descriptors);
+	int result = start(client, &descriptors, confined);
 	if (result < 0) {
 		gofer_client_destroy(client);
 		return error_set(error, result, "cannot connect to the gofer: %s",
@@ -131,6 +132,16 @@ int gofer_client_connect(int socket, struct gofer_client **connected, struct err
 	}
 	*connected = client;
 	return 0;
+}
+
+int gofer_client_connect(int socket, struct gofer_client **connected, struct error *error)
+{
+	return connect_to(socket, false, connected, error);
+}
+
+int gofer_client_connect_confined(int socket, struct gofer_client **connected, struct error *error)
+{
+	return connect_to(socket, true, connected, error);
 }
 
 void gofer_client_destroy(struct gofer_client *client)

@@ -12,6 +12,8 @@ struct gofer_client;
  * seccomp filter goes on: it installs a small filter with a listener, which children would inherit.
  */
 int gofer_client_connect(int socket, struct gofer_client **connected, struct error *error);
+/* For a further gofer, once that filter is on. Its trips are slower, since it has no doorbell. */
+int gofer_client_connect_confined(int socket, struct gofer_client **connected, struct error *error);
 /* Call it after the last filesystem that uses the client has gone. The gofer then exits. */
 void gofer_client_destroy(struct gofer_client *client);
 

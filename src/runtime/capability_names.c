@@ -62,3 +62,8 @@ uint64_t capabilities_named(const char *name)
 	}
 	return 0;
 }
+
+const char *capability_name(size_t number)
+{
+	return number < ARRAY_SIZE(names) ? names[number] : NULL;
+}

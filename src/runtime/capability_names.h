@@ -14,3 +14,5 @@
 
 /* Takes "SYS_ADMIN", "cap_sys_admin" or "ALL". Returns the bits, or 0 for an unknown name. */
 uint64_t capabilities_named(const char *name);
+/* Without "CAP_". NULL past the last. */
+const char *capability_name(size_t number);

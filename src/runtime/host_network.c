@@ -34,6 +34,7 @@ int host_network_open(const struct sandbox_spec *spec, struct host_network **ope
 		return 0;
 	AUTO(host_network) struct host_network *network = must_have(calloc(1, sizeof(*network)));
 	network->capture_fd = -1;
+	network->netns.of_container = spec->netns_of_container;
 	int result =
 		spec->netns ? netns_take_over(spec->netns, spec->netns_dns, &network->netns, &cause)
 			    : 0;

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "runtime/doctor/command.h"
 #include "runtime/exit_status.h"
+#include "runtime/oci/command.h"
 #include "runtime/run_command.h"
 #include "syscalls/report.h"
 
@@ -74,6 +75,8 @@ static int dispatch(char *const *arguments)
 
 int main(int count, char **arguments)
 {
+	if (count > 0 && strstr(basename(arguments[0]), "runsc"))
+		return oci_main(count, arguments);
 	if (count < 2) {
 		print_usage(stderr);
 		return EXIT_OWN_ERROR;

@@ -181,7 +181,7 @@ static int read_configuration(int routing, struct netns *netns, struct error *er
 	if (result < 0)
 		return error_set(error, result, "cannot read its addresses and routes: %s",
 				 errno_text(result));
-	if (netns->link_count == 0)
+	if (netns->link_count == 0 && !netns->of_container)
 		return error_set(error, -ENODEV, "it has no Ethernet interface that is up");
 	return 0;
 }
@@ -257,7 +257,7 @@ int netns_take_over(const char *path, bool relays_dns, struct netns *netns, stru
 
 	if (namespace < 0)
 		return error_set(error, -errno, "%s", errno_text(errno));
-	if (is_our_own(namespace))
+	if (!netns->of_container && is_our_own(namespace))
 		return error_set(error, -EINVAL,
 				 "that is the caller's own network, which the sandbox would cut "
 				 "off; give it a namespace of its own");
@@ -268,6 +268,8 @@ int netns_take_over(const char *path, bool relays_dns, struct netns *netns, stru
 		return error_set(error, routing, "cannot enter it: %s%s", errno_text(routing),
 				 routing == -EPERM ? "; that takes CAP_SYS_ADMIN" : "");
 	TRY(read_configuration(routing, netns, error));
+	if (netns->link_count == 0)
+		return 0;
 	if (relays_dns)
 		TRY(dns_relay_start(namespace, &netns->dns_relay, error));
 	TRY(open_links(namespace, netns, error));

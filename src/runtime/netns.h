@@ -20,6 +20,8 @@ struct netns_route {
 
 /* A zeroed one holds nothing. */
 struct netns {
+	/* Set beforehand: an engine made it for us, so it may be our own, or have no links. */
+	bool of_container;
 	struct netns_link links[NETNS_MAX_LINKS];
 	size_t link_count;
 	struct netns_route *routes;

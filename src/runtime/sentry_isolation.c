@@ -21,7 +21,7 @@ static int close_other_descriptors(const struct sentry_start *start, struct erro
 	int bound = MAX(start->control, start->gofer) + KEPT_FD_SPREAD;
 
 	for (int fd = 0; fd < bound; fd++) {
-		if (fd != start->control && fd != start->gofer &&
+		if (fd != start->control && fd != start->gofer && fd != start->spec->door &&
 		    !stdio_keeps_fd(start->stdio, fd) && !host_network_keeps_fd(start->network, fd))
 			close(fd);
 	}

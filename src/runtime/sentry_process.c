@@ -12,6 +12,7 @@
 #include "runtime/crash.h"
 #include "runtime/exit_status.h"
 #include "runtime/guest_tree.h"
+#include "runtime/oci/service.h"
 #include "runtime/sentry_isolation.h"
 #include "runtime/sentry_policy.h"
 #include "runtime/stdio.h"
@@ -113,6 +114,8 @@ static int boot(struct sentry *sentry, struct error *error)
 	if (kernel_create(options, &sentry->kernel) < 0)
 		return out_of_memory(error);
 	TRY(host_network_attach(sentry->start->network, sentry->kernel, error));
+	if (sentry->start->spec->door)
+		return 0;
 	return guest_tree_build(&sentry->tree, sentry->start->spec, sentry->kernel,
 				sentry->gofer_cache, error);
 }
@@ -163,15 +166,13 @@ static int run_guest(struct sentry *sentry, struct error *error)
 		.environment = spec->environment.items,
 		.creds = creds,
 		.fs = sentry->tree.fs,
-		.files = creds ? fd_table_create() : NULL,
 		.prepare = prepare_first_task,
 		.context = sentry,
 	};
 
-	if (!program.files)
+	if (!creds)
 		return out_of_memory(error);
 	int result = kernel_run(sentry->kernel, &program, error);
-	fd_table_put(program.files);
 	stdio_detach(sentry->start->stdio);
 	host_network_detach(sentry->start->network, sentry->kernel);
 	if (result < 0) {
@@ -182,11 +183,22 @@ static int run_guest(struct sentry *sentry, struct error *error)
 	return exit_status_of(result, spec->program);
 }
 
+static int run_containers(struct sentry *sentry, struct error *error)
+{
+	struct service_start service = {sentry->kernel, sentry->start->spec->door,
+					sentry->gofer_cache, sentry->descriptor_limit};
+
+	TRY(service_run(&service, error));
+	host_network_detach(sentry->start->network, sentry->kernel);
+	return 0;
+}
+
 #ifdef SENTRY_DEBUG
 /* A release build leaves this to the host, which is faster. Here it proves that nothing leaks. */
 static bool tear_down(struct sentry *sentry)
 {
 	sockets_destroy(sentry->kernel);
+	service_tear_down();
 	guest_tree_release(&sentry->tree);
 	kernel_destroy(sentry->kernel);
 	vfs_destroy(sentry->options.vfs);
@@ -210,7 +222,8 @@ static int run_sentry(struct sentry *sentry, struct error *error)
 	TRY(confine(sentry, error));
 	TRY(boot(sentry, error));
 
-	int status = TRY(run_guest(sentry, error));
+	int status = TRY(sentry->start->spec->door ? run_containers(sentry, error)
+						   : run_guest(sentry, error));
 	return tear_down(sentry) ? status : EXIT_OWN_ERROR;
 }
 

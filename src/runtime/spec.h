@@ -59,6 +59,13 @@ struct sandbox_spec {
 	char *pcap;	/* the file in which to record traffic, or NULL */
 
 	char *platform; /* NULL for the default */
+	/*
+	 * For runsc-c. With a door, the sentry runs no program and mounts nothing itself: containers
+	 * come through that socket (oci/protocol.h), and the view only lists the gofer's exports.
+	 */
+	int door;
+	bool netns_of_container; /* an engine made `netns` for this sandbox, perhaps with no link */
+
 	bool strace;
 };
 

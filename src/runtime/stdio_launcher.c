@@ -169,6 +169,27 @@ void stdio_enter_launcher(struct stdio *stdio)
 	dup2(stdio->null_fd, STDOUT_FILENO);
 }
 
+void stdio_hand_over(struct stdio *stdio, bool raw, struct stdio_handover *handover)
+{
+	for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
+		handover->streams[fd] = stdio->streams[fd];
+		stdio->streams[fd].host.fd = -1;
+	}
+	handover->raw = raw;
+	handover->terminal_count = stdio->terminal_count;
+	for (size_t i = 0; i < stdio->terminal_count; i++) {
+		handover->terminals[i].channel = fd_take(&stdio->relays[i].console_channel);
+		handover->terminals[i].start = stdio->relays[i].start;
+	}
+	if (raw) {
+		struct terminal_relay *first = &stdio->relays[0];
+
+		first->wanted = (struct console_mode){true, first->start.termios.c_oflag};
+		terminal_relay_resume(first);
+	}
+	stdio_enter_launcher(stdio);
+}
+
 void stdio_close(struct stdio *stdio)
 {
 	close_sentry_ends(stdio);

@@ -120,13 +120,17 @@ static int open_stream(struct stdio *stdio, int fd, struct task *task, struct fi
 	return host_stream_open(caller, &spec, file);
 }
 
-int stdio_attach(struct stdio *stdio, struct task *task)
+int stdio_open_streams(struct stdio *stdio, struct task *task)
 {
 	for (size_t i = 0; i < stdio->terminal_count; i++) {
 		const struct terminal_relay *relay = &stdio->relays[i];
 
 		TRY(console_create(&task->caller, relay->console_channel, &relay->start,
 				   &stdio->consoles[i]));
+	}
+	if (stdio->raw) {
+		stdio->consoles[0]->foreground_moved = true;
+		tty_update(stdio->consoles[0]);
 	}
 	for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
 		AUTO(file) struct file *file = NULL;
@@ -136,7 +140,46 @@ int stdio_attach(struct stdio *stdio, struct task *task)
 		TRY(open_stream(stdio, fd, task, &file));
 		TRY(fd_install_at(task->files, file, fd, false));
 	}
+	return 0;
+}
+
+int stdio_attach(struct stdio *stdio, struct task *task)
+{
+	TRY(stdio_open_streams(stdio, task));
 	return start_job(stdio, task);
+}
+
+struct stdio *stdio_take_over(struct stdio_handover *handover)
+{
+	struct stdio *stdio = calloc(1, sizeof(*stdio));
+
+	if (!stdio)
+		return NULL;
+	for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
+		stdio->streams[fd] = handover->streams[fd];
+		handover->streams[fd].host.fd = -1;
+	}
+	stdio->raw = handover->raw;
+	stdio->terminal_count = handover->terminal_count;
+	for (size_t i = 0; i < stdio->terminal_count; i++) {
+		stdio->relays[i].console_channel = fd_take(&handover->terminals[i].channel);
+		stdio->relays[i].start = handover->terminals[i].start;
+	}
+	return stdio;
+}
+
+void stdio_release(struct stdio *stdio)
+{
+	for (int fd = 0; fd < STANDARD_STREAMS; fd++)
+		fd_cleanup(&stdio->streams[fd].host.fd);
+	for (size_t i = 0; i < stdio->terminal_count; i++) {
+		if (stdio->consoles[i]) {
+			console_close(stdio->consoles[i]);
+			tty_put(stdio->consoles[i]);
+		}
+		close(stdio->relays[i].console_channel);
+	}
+	free(stdio);
 }
 
 void stdio_detach(struct stdio *stdio)

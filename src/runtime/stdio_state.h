@@ -36,6 +36,7 @@ struct stdio {
 	size_t terminal_count;
 	int null_fd;
 	int launcher_jobs_fd, sentry_jobs_fd;
+	bool raw;	     /* the first terminal is never shared */
 	bool stop_requested; /* the launcher has had a SIGTSTP */
 
 	/* In the sentry. */
@@ -45,6 +46,29 @@ struct stdio {
 	struct waiter stop_waiter;
 	bool stop_reported;
 };
+
+/* The streams, for a sentry that is no fork of this process. The descriptors travel with it. */
+struct stdio_handover {
+	struct stream streams[STANDARD_STREAMS];
+	struct {
+		int channel;
+		struct console_start start;
+	} terminals[STANDARD_STREAMS];
+	size_t terminal_count;
+	bool raw;
+};
+
+/*
+ * In place of stdio_enter_launcher(). `handover` has -1 for each descriptor, and comes to own those
+ * that it gets. With `raw`, the guest has the first terminal to itself.
+ */
+void stdio_hand_over(struct stdio *stdio, bool raw, struct stdio_handover *handover);
+/* In the sentry. Takes the descriptors. NULL without memory. */
+struct stdio *stdio_take_over(struct stdio_handover *handover);
+/* The part of stdio_attach() that opens descriptors 0 to 2. */
+int stdio_open_streams(struct stdio *stdio, struct task *task);
+/* Frees what stdio_take_over() gave, once its terminals' output has been taken. */
+MAY_BLOCK void stdio_release(struct stdio *stdio);
 
 static inline void close_and_forget(int *fd)
 {

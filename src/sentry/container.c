@@ -73,13 +73,12 @@ static int spawn(struct container *container, struct loading *loading)
 	TRY(task_create_in(container, &loading->task));
 
 	struct task *task = loading->task;
-	if (process_create_session(task->process) > 0)
+	if (process_create_session(task->process) > 0 && task_furnish(task, loading->spec) == 0)
 		task->fiber = fiber_create(load_and_run, loading);
 	if (!task->fiber) {
 		task_discard(task);
 		return -ENOMEM;
 	}
-	task_furnish(task, loading->spec);
 	task->process->held = true;
 	task_publish(task, container->kernel->init);
 	if (task_id(task) == 1)

@@ -53,12 +53,13 @@ void kernel_destroy(struct kernel *kernel)
 	heap_free(kernel);
 }
 
-void task_furnish(struct task *task, const struct program_spec *spec)
+int task_furnish(struct task *task, const struct program_spec *spec)
 {
 	creds_put(task->caller.creds);
 	task->caller.creds = creds_get(spec->creds);
 	task->caller.fs = fs_context_get(spec->fs);
-	task->files = fd_table_get(spec->files);
+	task->files = fd_table_create();
+	return task->files ? 0 : -ENOMEM;
 }
 
 int task_load_program(struct task *task, const struct program_spec *spec, struct error *error)
@@ -89,12 +90,12 @@ static int start_first_program(struct kernel *kernel, struct first_program *firs
 	TRY(task_create(kernel, kernel->init->leader, 0, &first->task));
 
 	struct task *task = first->task;
-	task->fiber = fiber_create(first_program_main, first);
+	if (task_furnish(task, first->spec) == 0)
+		task->fiber = fiber_create(first_program_main, first);
 	if (!task->fiber) {
 		task_discard(task);
 		return -ENOMEM;
 	}
-	task_furnish(task, first->spec);
 	task_publish(task, kernel->init);
 	kernel->main_process = task->process;
 	return 0;

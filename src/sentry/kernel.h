@@ -67,7 +67,6 @@ struct program_spec {
 	char *const *environment;
 	struct creds *creds;
 	struct fs_context *fs;
-	struct fd_table *files;
 	/* Optional: runs as the new task, before its program is loaded. */
 	int (*prepare)(struct task *task, void *context);
 	void *context;

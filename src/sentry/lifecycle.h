@@ -31,8 +31,8 @@ void process_release(struct process *process);
 
 /* kernel.c */
 
-/* Gives a task that init has created the credentials and files of `spec`. */
-void task_furnish(struct task *task, const struct program_spec *spec);
+/* Gives a task that init has created the credentials and tree of `spec`, and no open file. */
+int task_furnish(struct task *task, const struct program_spec *spec);
 /* On its own fiber: prepares the task and loads the program. If that fails, the task will exit. */
 MAY_BLOCK int task_load_program(struct task *task, const struct program_spec *spec,
 				struct error *error);

@@ -55,7 +55,7 @@ static void free_type(struct filesystem_type *type)
 	heap_free(type);
 }
 
-static int register_all(struct vfs *vfs)
+int devices_register(struct vfs *vfs)
 {
 	static const struct char_device devices[] = {
 		{MEMORY_MAJOR, 0, URANDOM_MINOR + 1, open_memory, free_device},
@@ -89,7 +89,12 @@ static int mount_tmpfs(struct caller *caller, const char *path, mode_t mode, uns
 	return setup_mount(caller, path, fs->root, "tmpfs", flags | MS_NOSUID | MS_RELATIME);
 }
 
-static int make_nodes(struct caller *caller)
+static int unless_present(int result)
+{
+	return result == -EEXIST ? 0 : result;
+}
+
+int devices_make_nodes(struct caller *caller)
 {
 	static const struct {
 		const char *path, *target;
@@ -105,13 +110,13 @@ static int make_nodes(struct caller *caller)
 		const char *path = memory_device_path(device);
 
 		if (path)
-			TRY(setup_node(caller, path, FOR_EVERYONE, device));
+			TRY(unless_present(setup_node(caller, path, FOR_EVERYONE, device)));
 	}
-	TRY(setup_node(caller, "/dev/tty", FOR_EVERYONE,
-		       makedev(TTY_CONTROL_MAJOR, CONTROLLING_TTY_MINOR)));
-	TRY(setup_node(caller, "/dev/ptmx", FOR_EVERYONE, makedev(TTY_CONTROL_MAJOR, PTMX_MINOR)));
+	TRY(unless_present(setup_node(caller, "/dev/tty", FOR_EVERYONE,
+		       makedev(TTY_CONTROL_MAJOR, CONTROLLING_TTY_MINOR))));
+	TRY(unless_present(setup_node(caller, "/dev/ptmx", FOR_EVERYONE, makedev(TTY_CONTROL_MAJOR, PTMX_MINOR))));
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
-		TRY(setup_symlink(caller, links[i].target, links[i].path));
+		TRY(unless_present(setup_symlink(caller, links[i].target, links[i].path)));
 	return 0;
 }
 
@@ -119,9 +124,9 @@ int devices_mount(struct caller *caller)
 {
 	AUTO(filesystem) struct filesystem *pts = NULL;
 
-	TRY(register_all(caller_vfs(caller)));
+	TRY(devices_register(caller_vfs(caller)));
 	TRY(mount_tmpfs(caller, "/dev", 0755, 0));
-	TRY(make_nodes(caller));
+	TRY(devices_make_nodes(caller));
 	TRY(mount_tmpfs(caller, "/dev/shm", 01777, MS_NODEV));
 	TRY(devpts_create(caller_vfs(caller), PTS_OPTIONS, &pts));
 	return setup_mount(caller, "/dev/pts", pts->root, "devpts",

@@ -3,6 +3,8 @@
 
 #include "vfs/file.h"
 
+struct vfs;
+
 #define MEMORY_MAJOR 1
 
 enum memory_minor {
@@ -15,6 +17,9 @@ enum memory_minor {
 
 /* Registers the devices and "devpts", and mounts /dev with its nodes, /dev/pts and /dev/shm. */
 int devices_mount(struct caller *caller);
+/* Two parts of that. The first is done once for a sandbox; the second leaves what /dev has. */
+int devices_register(struct vfs *vfs);
+int devices_make_nodes(struct caller *caller);
 
 /* The path in /dev of one of the devices above; NULL for any other number. */
 const char *memory_device_path(dev_t device);

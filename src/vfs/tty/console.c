@@ -194,3 +194,16 @@ void console_flush(struct tty *tty)
 	while (send_waiting(console) == -EAGAIN)
 		ppoll(&room, 1, NULL, NULL);
 }
+
+void console_close(struct tty *tty)
+{
+	struct console *console = console_of(tty);
+
+	while (!tty->disconnected && send_waiting(console) == -EAGAIN)
+		wait_on_uninterruptible(&tty->events);
+	loop_unwatch(&console->channel);
+	console->channel.fd = -1;
+	if (!tty->disconnected)
+		tty_disconnect(tty);
+	take_answer(console);
+}

@@ -9,3 +9,5 @@ int console_create(struct caller *caller, int channel, const struct console_star
 		   struct tty **created);
 /* For when the guest has ended: waits until the launcher has taken all output. */
 void console_flush(struct tty *tty);
+/* The same while other guests run on. Then it hangs up, and the channel may be closed. */
+MAY_BLOCK void console_close(struct tty *tty);

@@ -1,0 +1,250 @@
+#include "runtime/oci/bundle.h"
+
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "runtime/gofer_process.h"
+#include "runtime/oci/mount_config.h"
+#include "runtime/oci/report.h"
+#include "runtime/oci/schema.h"
+#include "sentry/identity.h"
+#include "vfs/devices/devices.h"
+#include "vfs/tty/devpts.h"
+
+static int check_version(const json_t *config, struct error *error)
+{
+	const char *version = json_string_value(json_at(config, "ociVersion"));
+
+	if (strncmp(version, "1.", strlen("1.")) != 0)
+		return error_set(error, -ENOTSUP,
+				 "ociVersion: \"%s\" is not supported; expected 1.x.y", version);
+	return 0;
+}
+
+static int check_name(const json_t *config, const char *field, struct error *error)
+{
+	if (json_string_length(json_at(config, field)) >= UTS_NAME_BYTES)
+		return error_set(error, -EINVAL, "%s: it is longer than %d bytes", field,
+				 UTS_NAME_BYTES - 1);
+	return 0;
+}
+
+static int add_host_tree(struct bundle *bundle, const char *field, const char *path,
+			 enum view_kind kind, struct error *error)
+{
+	struct sandbox_spec *spec = &bundle->spec;
+	AUTO(string) char *given =
+		path[0] == '/' ? string_copy(path) : string_format("%s/%s", bundle->path, path);
+	AUTO(string) char *source = realpath(given, NULL);
+	/* The sentry places the trees by the configuration, so their targets only number them. */
+	AUTO(string) char *target = string_format("/%zu", spec->view_count);
+	bool is_root = spec->view_count == 0;
+	struct stat status;
+
+	if (!source || stat(source, &status) < 0)
+		return error_from_errno(error, "%s: %.600s", field, given);
+	if (is_root && !S_ISDIR(status.st_mode))
+		return error_set(error, -ENOTDIR, "%s: %s is not a directory", field, source);
+	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		return error_set(error, -ENOTSUP,
+				 "%s: %s is a socket, pipe or device of the host, which the "
+				 "sandbox cannot reach",
+				 field, source);
+	spec_add_view(spec, &(struct view_entry){.kind = kind,
+						 .target = target,
+						 .source = source,
+						 .is_directory = S_ISDIR(status.st_mode)});
+	return 0;
+}
+
+static int read_trees(struct bundle *bundle, struct error *error)
+{
+	const json_t *config = bundle->config;
+	const char *root = json_text_at(config, "root.path");
+	AUTO(mount_list) struct mount_list mounts = {0};
+
+	if (!root)
+		return error_set(error, -EINVAL, "root.path: it is empty");
+	TRY(add_host_tree(bundle, "root.path", root,
+			  json_is_true(json_at(config, "root.readonly")) ? VIEW_COPY_ON_WRITE
+									 : VIEW_READ_WRITE,
+			  error));
+	TRY(mount_list_read(json_at(config, "mounts"), &mounts, error));
+	for (size_t i = 0; i < mounts.count; i++) {
+		const struct mount_config *mount = &mounts.items[i];
+		AUTO(string) char *field = string_format("mounts[%zu].source", i);
+
+		if (mount->wants_propagation)
+			report_warning("mounts[%zu].options: the host's later mounts may not be "
+				       "seen at %s",
+				       i, mount->destination);
+		if (mount->kind != MOUNT_HOST)
+			continue;
+		TRY(add_host_tree(bundle, field, mount->source,
+				  mount->flags & MS_RDONLY ? VIEW_READ_ONLY : VIEW_READ_WRITE,
+				  error));
+
+		struct error cause;
+		if (gofer_process_check(&bundle->spec, &cause) < 0)
+			return error_set(error, -E2BIG, "mounts: %s", cause.message);
+	}
+	return 0;
+}
+
+static int check_propagation(const json_t *config, struct error *error)
+{
+	static const char *const accepted[] = {"private", "rprivate", "slave", "rslave"};
+	const char *propagation = json_text_at(config, "linux.rootfsPropagation");
+
+	for (size_t i = 0; propagation && i < ARRAY_SIZE(accepted); i++) {
+		if (strcmp(propagation, accepted[i]) == 0)
+			return 0;
+	}
+	if (!propagation)
+		return 0;
+	return error_set(error, -ENOTSUP,
+			 "linux.rootfsPropagation: \"%s\" is not supported: no mount leaves the "
+			 "sandbox",
+			 propagation);
+}
+
+static int check_devices(const json_t *config, struct error *error)
+{
+	JSON_EACH(device, index, json_at(config, "linux.devices")) {
+		const char *type = json_string_value(json_at(device, "type"));
+		dev_t number = makedev(json_integer_value(json_at(device, "major")),
+				       json_integer_value(json_at(device, "minor")));
+		bool ours = memory_device_path(number) || number == device_at_path("/dev/tty") ||
+			    number == makedev(TTY_CONTROL_MAJOR, PTMX_MINOR);
+
+		if (!ours || (strcmp(type, "c") != 0 && strcmp(type, "u") != 0))
+			return error_set(error, -ENOTSUP,
+					 "linux.devices[%zu]: %s is not supported: the sandbox "
+					 "cannot reach a device of the host",
+					 index, json_text_at(device, "path"));
+	}
+	return 0;
+}
+
+static const char *pod_of(const json_t *annotations)
+{
+	static const char *const marks[][2] = {
+		{"io.kubernetes.cri.container-type", "io.kubernetes.cri.sandbox-id"},
+		{"io.kubernetes.cri-o.ContainerType", "io.kubernetes.cri-o.SandboxID"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		const char *type = json_string_value(json_object_get(annotations, marks[i][0]));
+
+		if (type && strcmp(type, "container") == 0)
+			return json_string_value(json_object_get(annotations, marks[i][1]));
+	}
+	return NULL;
+}
+
+static const json_t *find_namespace(const json_t *namespaces, const char *type)
+{
+	JSON_EACH(entry, index, namespaces) {
+		if (strcmp(json_string_value(json_at(entry, "type")), type) == 0)
+			return entry;
+	}
+	return NULL;
+}
+
+static int check_namespace(const struct bundle *bundle, const json_t *namespaces, size_t index,
+			   struct error *error)
+{
+	static const char *const types[] = {"pid",  "network", "mount",	 "ipc",
+					    "uts",  "user",    "cgroup", "time"};
+	const json_t *entry = json_array_get(namespaces, index);
+	const char *type = json_string_value(json_at(entry, "type"));
+	const char *path = json_text_at(entry, "path");
+	size_t known = 0;
+
+	while (known < ARRAY_SIZE(types) && strcmp(types[known], type) != 0)
+		known++;
+	if (known == ARRAY_SIZE(types))
+		return error_set(error, -EINVAL,
+				 "linux.namespaces[%zu].type: there is no namespace \"%s\"", index,
+				 type);
+	if (find_namespace(namespaces, type) != entry)
+		return error_set(error, -EINVAL, "linux.namespaces[%zu].type: \"%s\" stands twice",
+				 index, type);
+	if (!path)
+		return 0;
+	if (strcmp(type, "mount") == 0 || (!bundle->sandbox_id && strcmp(type, "network") != 0))
+		return error_set(error, -ENOTSUP,
+				 "linux.namespaces[%zu].path: a sandbox cannot join a %s namespace "
+				 "outside its pod",
+				 index, type);
+	if (access(path, F_OK) < 0)
+		return error_from_errno(error, "linux.namespaces[%zu].path: %s", index, path);
+	return 0;
+}
+
+static int read_namespaces(struct bundle *bundle, bool needs_network, struct error *error)
+{
+	const json_t *namespaces = json_at(bundle->config, "linux.namespaces");
+	const char *const never_shared[] = {"pid", "ipc", needs_network ? "network" : "pid"};
+
+	for (size_t i = 0; i < json_array_size(namespaces); i++)
+		TRY(check_namespace(bundle, namespaces, i, error));
+	/* A configuration that lists none says nothing of sharing, and gets all of its own. */
+	for (size_t i = 0; json_array_size(namespaces) && i < ARRAY_SIZE(never_shared); i++) {
+		if (!find_namespace(namespaces, never_shared[i]))
+			return error_set(error, -ENOTSUP,
+					 "linux.namespaces: sharing the host's %s namespace is not "
+					 "supported; list one of that type",
+					 never_shared[i]);
+	}
+	bundle->network_namespace = json_text_at(find_namespace(namespaces, "network"), "path");
+	bundle->joins_pids = json_text_at(find_namespace(namespaces, "pid"), "path");
+	if (find_namespace(namespaces, "user"))
+		return error_set(error, -ENOTSUP, "linux.namespaces: \"user\" is not supported");
+	return 0;
+}
+
+static int check_config(struct bundle *bundle, bool needs_network, struct error *error)
+{
+	const json_t *config = bundle->config;
+
+	TRY(schema_check(config, "", error));
+	TRY(check_version(config, error));
+	TRY(check_name(config, "hostname", error));
+	TRY(check_name(config, "domainname", error));
+	TRY(process_config_read(json_at(config, "process"), &bundle->process, error));
+	TRY(process_config_check_profile(json_at(config, "process"), error));
+	TRY(check_propagation(config, error));
+	TRY(check_devices(config, error));
+	bundle->sandbox_id = pod_of(json_at(config, "annotations"));
+	bundle->spec.uid = bundle->process.uid;
+	bundle->spec.gid = bundle->process.gid;
+	TRY(read_namespaces(bundle, needs_network, error));
+	return read_trees(bundle, error);
+}
+
+int bundle_read(const char *path, bool needs_network, struct bundle *bundle, struct error *error)
+{
+	struct error cause;
+
+	bundle->path = realpath(path, NULL);
+	if (!bundle->path)
+		return error_from_errno(error, "--bundle %s", path);
+
+	AUTO(string) char *file = string_format("%s/config.json", bundle->path);
+	TRY(oci_read_json(file, &bundle->config, error));
+
+	int result = check_config(bundle, needs_network, &cause);
+	return result < 0 ? error_set(error, result, "config.json: %s", cause.message) : 0;
+}
+
+void bundle_cleanup(struct bundle *bundle)
+{
+	free(bundle->path);
+	process_config_cleanup(&bundle->process);
+	spec_cleanup(&bundle->spec);
+	json_decref(bundle->config);
+	*bundle = (struct bundle){0};
+}

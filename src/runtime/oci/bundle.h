@@ -1,0 +1,21 @@
+/* A bundle's config.json, checked against what the sandbox can do and what the host has. */
+#pragma once
+
+#include "runtime/oci/process_config.h"
+#include "runtime/spec.h"
+
+struct bundle {
+	char *path;
+	json_t *config;
+	struct process_config process;
+	/* Its view holds the host trees: the root, then each bind mount in order. */
+	struct sandbox_spec spec;
+
+	const char *sandbox_id;	       /* of the pod that it joins, or NULL */
+	const char *network_namespace; /* a path, or NULL for a new one */
+	bool joins_pids;
+};
+
+/* `bundle` starts zeroed; clean it up either way. */
+int bundle_read(const char *path, bool needs_network, struct bundle *bundle, struct error *error);
+void bundle_cleanup(struct bundle *bundle);

@@ -1,0 +1,257 @@
+#include "runtime/oci/sandbox_host.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "runtime/exit_status.h"
+#include "runtime/gofer_process.h"
+#include "runtime/launch.h"
+#include "runtime/namespaces.h"
+#include "runtime/oci/command.h"
+#include "runtime/oci/report.h"
+#include "runtime/oci/sandbox_client.h"
+
+#define OWN_NETWORK "/proc/self/ns/net"
+
+static int join_network(const char *path, struct error *error)
+{
+	AUTO(fd) int namespace = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat theirs, ours;
+
+	if (namespace >= 0 && fstat(namespace, &theirs) == 0 && stat(OWN_NETWORK, &ours) == 0 &&
+	    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
+		return error_set(error, -EINVAL,
+				 "linux.namespaces: %s is the host's own network, which the sandbox "
+				 "would cut off",
+				 path);
+	if (namespace < 0 || setns(namespace, CLONE_NEWNET) < 0)
+		return error_from_errno(error, "linux.namespaces: cannot join the network %s", path);
+	return 0;
+}
+
+int sandbox_host_prepare(struct sandbox_host *host, const struct monitor_plan *plan,
+			 struct error *error)
+{
+	const char *path = plan->bundle->network_namespace;
+
+	host->listener = TRY(sandbox_listen(plan->state, error));
+	if (path) {
+		TRY(join_network(path, error));
+	} else if (unshare(CLONE_NEWNET) < 0) {
+		/* One who may not make a namespace could not have put a link in it either. */
+		if (errno == EPERM && geteuid() != 0)
+			return 0;
+		return error_from_errno(error, "linux.namespaces: cannot make a network namespace");
+	}
+	host->in_network_namespace = true;
+	return 0;
+}
+
+static int open_pair(int ends[2], struct error *error)
+{
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+		return error_from_errno(error, "cannot create a socket pair");
+	return 0;
+}
+
+/* Leaves the child no descriptor but `log` as standard error, and `kept` as the one after that. */
+static int leave_monitor(int log, int kept)
+{
+	const int moved = STDERR_FILENO + 1;
+	int null = open("/dev/null", O_RDWR);
+	sigset_t none;
+
+	dup2(null, STDIN_FILENO);
+	dup2(null, STDOUT_FILENO);
+	dup2(log, STDERR_FILENO);
+	dup2(kept, moved);
+	close_range(moved + 1, ~0U, 0);
+	setsid();
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (chdir("/") < 0)
+		_exit(EXIT_OWN_ERROR);
+	return moved;
+}
+
+static _Noreturn void become_launcher(struct sandbox_spec *spec, const char *id, int log, int door)
+{
+	struct error error;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	set_process_title("runsc-c: sandbox %s", id);
+	spec->door = leave_monitor(log, door);
+
+	int status = launch(spec, &error);
+	if (status < 0)
+		log_message("%s", error.message);
+	/* An engine takes this status for the work of the OOM killer, which it is likely to be. */
+	if (status < 0 && strstr(error.message, "SIGKILL"))
+		status = EXIT_SIGNAL_BASE + SIGKILL;
+	_exit(status < 0 ? EXIT_OWN_ERROR : status);
+}
+
+int sandbox_host_launch(struct sandbox_host *host, const struct monitor_plan *plan,
+			struct error *error)
+{
+	struct sandbox_spec *spec = &plan->bundle->spec;
+	int door[2], log[2], connection[2];
+
+	if (plan->takes_network && host->in_network_namespace) {
+		spec->netns = string_copy(OWN_NETWORK);
+		spec->netns_of_container = spec->netns_dns = true;
+	}
+	if (pipe2(log, O_CLOEXEC) < 0)
+		return error_from_errno(error, "cannot create a pipe");
+	TRY(open_pair(door, error));
+	host->launcher = fork();
+	if (host->launcher == 0)
+		become_launcher(spec, plan->state->id, log[1], door[1]);
+	if (host->launcher < 0)
+		return error_from_errno(error, "cannot start the sandbox");
+	close(log[1]);
+	close(door[1]);
+	host->log = log[0];
+	host->door = door[0];
+	fcntl(host->log, F_SETFL, O_NONBLOCK);
+
+	TRY(open_pair(connection, error));
+	descriptor_send(host->door, connection[1]);
+	close(connection[1]);
+	return connection[0];
+}
+
+static _Noreturn void become_gofer(const struct sandbox_spec *spec, bool any_id, int link)
+{
+	struct error error;
+	char go_on;
+
+	link = leave_monitor(STDERR_FILENO, link);
+	if (namespaces_enter(CLONE_NEWNS | CLONE_NEWNET, &error) < 0) {
+		log_message("gofer: %s", error.message);
+		_exit(EXIT_OWN_ERROR);
+	}
+	if (read(link, &go_on, sizeof(go_on)) != sizeof(go_on))
+		_exit(EXIT_OWN_ERROR);
+	gofer_process_main(spec, any_id, link);
+}
+
+int sandbox_host_start_gofer(struct sandbox_host *host, const struct sandbox_spec *spec,
+			     struct error *error)
+{
+	bool any_id = namespaces_may_map_any_id();
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_from_errno(error, "cannot create a socket pair");
+
+	AUTO(fd) int link = ends[0];
+	host->gofer = TRY(namespaces_fork(0, error));
+	if (host->gofer == 0)
+		become_gofer(spec, any_id, ends[1]);
+	close(ends[1]);
+	TRY(namespaces_map_gofer(host->gofer, any_id, error));
+	/* The sentry must not wait for the greeting: the pod's other containers are running. */
+	if (send(link, "", 1, MSG_NOSIGNAL) < 0 || poll(&(struct pollfd){link, POLLIN}, 1, -1) < 0)
+		return error_from_errno(error, "cannot start the gofer");
+	return fd_take(&link);
+}
+
+struct pollfd sandbox_host_poll_listener(const struct sandbox_host *host)
+{
+	return host->waiting >= 0 ? (struct pollfd){host->door, POLLOUT}
+				  : (struct pollfd){host->listener, POLLIN};
+}
+
+void sandbox_host_admit(struct sandbox_host *host)
+{
+	if (host->waiting < 0)
+		host->waiting = accept4(host->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (host->waiting >= 0 && descriptor_send(host->door, host->waiting) != -EAGAIN)
+		close_and_forget(&host->waiting);
+}
+
+static void write_log(const char *bytes, size_t length)
+{
+	int fd = report_debug_fd() >= 0 ? report_debug_fd() : STDERR_FILENO;
+
+	dprintf(fd, "%.*s", (int)length, bytes);
+}
+
+bool sandbox_host_take_log(struct sandbox_host *host)
+{
+	char *early = host->early_log.message;
+	char block[16 * KIB];
+	ssize_t count = read(host->log, block, sizeof(block));
+
+	if (count == 0)
+		close_and_forget(&host->log);
+	if (count <= 0)
+		return false;
+	if (host->passes_log_on)
+		write_log(block, count);
+	else
+		strncat(early, block,
+			MIN((size_t)count, sizeof(host->early_log.message) - strlen(early) - 1));
+	return true;
+}
+
+void sandbox_host_pass_log_on(struct sandbox_host *host)
+{
+	write_log(host->early_log.message, strlen(host->early_log.message));
+	host->passes_log_on = true;
+}
+
+int sandbox_host_explain_end(struct sandbox_host *host, struct error *error)
+{
+	const char *early = host->early_log.message;
+
+	sandbox_host_end(host);
+
+	size_t length = strlen(early);
+	if (length == 0)
+		return error_set(error, -ESRCH, "container not running: its sandbox has ended");
+	return error_set(error, -EIO, "cannot start the sandbox: %.*s",
+			 (int)length - (early[length - 1] == '\n'), early);
+}
+
+static bool reap_one(struct sandbox_host *host, int options)
+{
+	int status;
+	pid_t pid = waitpid(-1, &status, options | __WALL);
+
+	if (pid > 0 && pid == host->launcher) {
+		host->launcher = 0;
+		host->launcher_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+	} else if (pid > 0 && pid == host->gofer) {
+		host->gofer = 0;
+		host->lost_gofer = WIFSIGNALED(status);
+	}
+	return pid > 0;
+}
+
+void sandbox_host_reap(struct sandbox_host *host)
+{
+	while (reap_one(host, WNOHANG))
+		continue;
+}
+
+void sandbox_host_end(struct sandbox_host *host)
+{
+	close_and_forget(&host->listener);
+	close_and_forget(&host->door);
+	if (host->launcher > 0)
+		kill(host->launcher, SIGKILL);
+	if (host->gofer > 0)
+		kill(host->gofer, SIGKILL);
+	while (reap_one(host, 0))
+		continue;
+	while (sandbox_host_take_log(host))
+		continue;
+}
