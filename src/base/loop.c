@@ -1,19 +1,42 @@
 #include "base/loop.h"
 
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 
 static struct {
 	int epoll_fd;
 	struct timer_queue timers;
+	struct host_watch alarm;
+	nanos alarm_time;
 	/* The batch being dispatched, from which loop_unwatch() strikes its watch. */
 	struct epoll_event batch[32];
 	int batch_size;
 } loop = {.epoll_fd = -1};
 
+static void on_alarm(struct host_watch *watch, unsigned events)
+{
+	loop.alarm_time = NO_DEADLINE;
+}
+
 int loop_init(void)
 {
 	loop.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	return loop.epoll_fd < 0 ? -errno : 0;
+	if (loop.epoll_fd < 0)
+		return -errno;
+	loop.alarm = (struct host_watch){timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), on_alarm};
+	loop.alarm_time = NO_DEADLINE;
+	return loop.alarm.fd < 0 ? -errno : loop_watch(&loop.alarm, EPOLLIN | EPOLLET);
+}
+
+/* Setting the host's timer costs half as much as a guest's call, so a late deadline leaves it. */
+void loop_wake_by(nanos deadline)
+{
+	struct itimerspec setting = {.it_value = nanos_to_timespec(MAX(deadline, 1))};
+
+	if (deadline >= loop.alarm_time)
+		return;
+	timerfd_settime(loop.alarm.fd, TFD_TIMER_ABSTIME, &setting, NULL);
+	loop.alarm_time = deadline;
 }
 
 struct timer_queue *loop_timers(void)

@@ -21,3 +21,5 @@ void loop_unwatch(struct host_watch *watch);
 /* For the worker: a descriptor that is readable when loop_dispatch() has something to do. */
 int loop_fd(void);
 void loop_dispatch(void);
+/* Makes that descriptor readable at `deadline`, or earlier. */
+void loop_wake_by(nanos deadline);

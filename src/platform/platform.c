@@ -66,6 +66,16 @@ static int watch_children(struct platform *platform)
 	return loop_watch(&platform->child_signals, EPOLLIN);
 }
 
+static void lane_init(struct lane *lane, struct platform *platform)
+{
+	lane->platform = platform;
+	lane->listener = -1;
+	list_init(&lane->spares);
+	list_init(&lane->busy);
+	list_init(&lane->parked);
+	wait_queue_init(&lane->spare_ready);
+}
+
 static struct platform *platform_allocate(const struct platform_kind *kind,
 					  const struct platform_options *options)
 {
@@ -83,12 +93,11 @@ static struct platform *platform_allocate(const struct platform_kind *kind,
 	platform->watchdog.fire = channel_watchdog_tick;
 	list_init(&platform->spaces);
 	list_init(&platform->unborn);
-	list_init(&platform->spares);
-	list_init(&platform->busy);
-	list_init(&platform->parked);
 	list_init(&platform->to_wake);
 	list_init(&platform->spinning);
-	wait_queue_init(&platform->spare_ready);
+	platform->lane_count = kind->has_many_lanes ? MIN(platform->cpu_count, MAX_LANES) : 1;
+	for (size_t i = 0; i < platform->lane_count; i++)
+		lane_init(&platform->lanes[i], platform);
 	return platform;
 }
 
@@ -111,17 +120,31 @@ int platform_create(const struct platform_options *options, struct platform **cr
 	return 0;
 }
 
+int platform_start_threads(struct platform *platform, struct error *error)
+{
+	int result = platform->kind->start_threads ? platform->kind->start_threads(platform) : 0;
+
+	if (result < 0)
+		return error_set(error, result, "cannot start the sentry's threads: %s",
+				 errno_text(result));
+	return 0;
+}
+
 void platform_destroy(struct platform *platform)
 {
-	spares_destroy(platform);
+	for (size_t i = 0; i < platform->lane_count; i++)
+		spares_destroy(&platform->lanes[i]);
 	LIST_EACH_SAFE(space, &platform->spaces, struct space, link)
 		space_kill(space);
 	spaces_reap(platform, true);
 	timer_cancel(&platform->watchdog);
 	if (platform->child_signals.fd >= 0)
 		loop_unwatch(&platform->child_signals);
-	if (platform->status)
-		munmap(platform->status, PAGE_BYTES);
+	for (size_t i = 0; i < platform->lane_count; i++) {
+		if (platform->lanes[i].status)
+			munmap(platform->lanes[i].status, PAGE_BYTES);
+		fd_cleanup(&platform->lanes[i].listener);
+	}
 	fd_cleanup(&platform->child_signals.fd);
 	if (platform->kind->stop)
 		platform->kind->stop(platform);

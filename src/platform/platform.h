@@ -67,6 +67,8 @@ struct platform_layout {
  */
 int platform_create(const struct platform_options *options, struct platform **created,
 		    struct error *error);
+/* Call just before the filter goes on: the threads get whatever confines the caller by then. */
+int platform_start_threads(struct platform *platform, struct error *error);
 /* Also collects the stubs, which is what counts their CPU time as this process's children's. */
 void platform_destroy(struct platform *platform);
 const struct platform_layout *platform_layout(const struct platform *platform);

@@ -95,6 +95,7 @@ static int confine(struct sentry *sentry, struct error *error)
 	TRY(start_platform(sentry, error));
 	TRY(crash_handler_install(sentry->start->control, error));
 	TRY(gofer_client_connect(sentry->start->gofer, &sentry->gofer, error));
+	TRY(platform_start_threads(sentry->options.platform, error));
 	return confine_seccomp(&sentry_policy, error);
 }
 

@@ -107,7 +107,6 @@ static void stop(struct platform *platform)
 {
 	struct hypervisor *hypervisor = platform->own;
 
-	listener_stop(platform);
 	if (!hypervisor)
 		return;
 	fd_cleanup(&hypervisor->device);
@@ -128,7 +127,7 @@ static int hand_over_file(struct thread *thread)
 		.srcfd = thread->approved_file->number,
 		.newfd = file_fd(thread),
 	};
-	int listener = thread->space->platform->listener->fd;
+	int listener = thread->space->lane->listener;
 
 	return ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0 ? -errno : 0;
 }
@@ -166,6 +165,7 @@ const struct platform_kind kvm_platform = {
 	.space_bytes = sizeof(struct machine),
 	.thread_bytes = sizeof(struct vcpu),
 	.start = start,
+	.start_threads = worker_start_threads,
 	.wait = worker_wait,
 	.run = vcpu_run,
 	.stop = stop,

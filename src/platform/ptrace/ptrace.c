@@ -70,7 +70,7 @@ static void report(struct thread *thread, enum event event)
 	box->interrupted = false;
 	box->inputs[0].size = box->inputs[1].size = 0;
 	box->event_number = thread->command_number;
-	held_call_receive(thread->space->platform, thread->id,
+	held_call_receive(thread->space->lane, thread->id,
 			  &(struct seccomp_data){.nr = CALL_DOORBELL}, 0);
 }
 
@@ -135,7 +135,7 @@ static void on_held_call(struct platform *platform, pid_t id)
 		return;
 	}
 
-	thread = held_call_receive(platform, id, &call, 0);
+	thread = held_call_receive(platform->lanes, id, &call, 0);
 	if (thread) {
 		tracee_of(thread)->regs = regs;
 		return;
@@ -217,9 +217,7 @@ static int start(struct platform *platform, const struct platform_options *optio
 				    "above it; use --platform seccomp";
 
 	TRY(template_start(platform, options, error));
-	/* No thread spins for a worker that only ever waits. */
-	platform->status->cpu = WORKER_ASLEEP;
-	if (ptrace(PTRACE_SEIZE, platform->template->id, 0, (long)OPTIONS) < 0)
+	if (ptrace(PTRACE_SEIZE, platform->lanes[0].template->id, 0, (long)OPTIONS) < 0)
 		return error_set(error, -errno, "cannot trace the stub: %s; %s", errno_text(errno),
 				 needs);
 	if (platform->needs_copiers)

@@ -3,12 +3,14 @@
  *
  *	listener.c	notifications and their answers
  *	worker.c	polling, sleeping, waking
+ *	placement.c	on which core a thread wakes
  */
 #pragma once
 
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
 
+#include "base/baton.h"
 #include "platform/spaces/internal.h"
 
 /* Linux 6.6. */
@@ -17,35 +19,51 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
 #endif
 
+/* An answer that a runner sends on its way to sleep, when it no longer holds the baton. */
+struct last_answer {
+	int listener; /* 0 if there is none */
+	struct seccomp_notif_resp response;
+};
+
+/* A lane's listener, and the runner that sleeps on it. */
 struct listener {
-	int fd;
+	struct lane *lane;
 	bool has_same_core_wake, same_core_wake;
 
-	struct {
-		int cpu;
-		unsigned streak; /* calls in a row that polling would have sped up */
-		unsigned streak_needed;
-		unsigned polled_calls;
-		bool polling;
-		nanos last_call, last_listen;
-	} worker;
+	/* The runner uses these without the baton. */
+	_Alignas(64) struct runner runner;
+	int fd;
+	struct last_answer last_answer;
+	bool has_received;
+	struct seccomp_notif received;
 };
 
 /* The sentry's host calls for all this. */
 extern const struct seccomp_policy listener_policy;
 
-/* listener.c. The first three suit a struct platform_kind. */
+/* listener.c. The first two suit a struct platform_kind. */
 int listener_start(struct platform *platform, const struct platform_options *options,
 		   struct error *error);
-void listener_stop(struct platform *platform);
 void listener_answer_now(struct thread *thread);
-void listener_receive(struct platform *platform);
+struct listener *listener_of(const struct lane *lane);
+/* Acts on the notification that the runner has received, if any. Returns whose it was, or NULL. */
+struct thread *listener_take_in(struct listener *listener);
+/* Only for the listener's own runner. */
+bool listener_receive_if_ready(struct listener *listener);
 void listener_answer(struct thread *thread, bool on_this_core);
-void listener_set_same_core_wake(struct platform *platform, bool enabled);
+/* The worker's last act before it sleeps. `heir`, if any, is to have its core. */
+void listener_prepare_sleep(struct platform *platform, struct thread *heir,
+			    struct last_answer *answer);
+/* For a runner's wait. */
+void listener_send_last_answer(struct last_answer *answer);
 
-/* worker.c */
-void worker_init(struct platform *platform);
+/* placement.c */
+void placement_note_call(struct thread *thread);
+/* Answers the threads that are due to wake. Returns the one left to have this core, if any. */
+struct thread *placement_wake_all_but_heir(struct platform *platform, bool core_will_be_free);
+
+/* worker.c. The first two suit a struct platform_kind. */
+int worker_start_threads(struct platform *platform);
 void worker_wait(struct platform *platform, nanos deadline);
 /* Feeds the choice between polling and sleeping. */
 void worker_note_call(struct thread *thread);
-void worker_note_block(struct platform *platform);

@@ -7,6 +7,7 @@
 /* Forking or unmapping many gigabytes on a loaded host is slow, but not this slow. */
 #define TICKS_TO_OBEY 120
 #define WATCHDOG_TICK SECOND
+#define CACHE_LINE_BYTES 64
 
 void channel_queue(struct thread *thread, struct order order, struct host_fd *file)
 {
@@ -49,19 +50,24 @@ static void publish(struct thread *thread, bool resume)
 	if (!resume)
 		channel_start_watchdog(platform);
 	list_remove(&thread->spinning_link);
-	list_prepend(&platform->busy, &thread->busy_link);
+	list_prepend(&thread->space->lane->busy, &thread->busy_link);
+	thread->space->lane->busy_count++;
 	platform->busy_count++;
 
-	if (thread->on_futex)
+	if (thread->on_futex) {
 		syscall(SYS_futex, &box->command_number, FUTEX_WAKE, 1);
+		thread->cpu = UNKNOWN_CPU;
+	}
 	thread->on_futex = false;
 	held_call_release(thread);
 }
 
 static void end_command(struct thread *thread)
 {
-	if (list_linked(&thread->busy_link))
+	if (list_linked(&thread->busy_link)) {
+		thread->space->lane->busy_count--;
 		thread->space->platform->busy_count--;
+	}
 	list_remove(&thread->busy_link);
 	thread->in_guest = false;
 	thread->patience = 0;
@@ -75,6 +81,11 @@ bool channel_collect(struct thread *thread)
 	if (!list_linked(&thread->busy_link) ||
 	    SHARED_LOAD(thread->box->event_number) != thread->command_number)
 		return false;
+	/* If it ran on another core, each of these lines is a long way off. */
+	for (size_t offset = 0; offset < sizeof(struct registers); offset += CACHE_LINE_BYTES)
+		__builtin_prefetch((char *)&thread->box->regs + offset);
+	__builtin_prefetch(thread->box->data);
+	thread->cpu = SHARED_LOAD(thread->box->cpu);
 	end_command(thread);
 	return true;
 }
@@ -131,9 +142,11 @@ static bool out_of_patience(struct thread *thread, bool *anyone_watched)
 /* Returns a thread that has run out of time, and leaves those after it for the next tick. */
 static struct thread *find_overdue(struct platform *platform, bool *anyone_watched)
 {
-	LIST_EACH(thread, &platform->busy, struct thread, busy_link) {
-		if (out_of_patience(thread, anyone_watched))
-			return thread;
+	for (size_t i = 0; i < platform->lane_count; i++) {
+		LIST_EACH(thread, &platform->lanes[i].busy, struct thread, busy_link) {
+			if (out_of_patience(thread, anyone_watched))
+				return thread;
+		}
 	}
 	LIST_EACH(thread, &platform->unborn, struct thread, unborn_link) {
 		if (out_of_patience(thread, anyone_watched))

@@ -11,7 +11,7 @@
 static void unpark(struct thread *thread)
 {
 	if (list_linked(&thread->parked_link))
-		thread->space->platform->parked_count--;
+		thread->space->lane->parked_count--;
 	list_remove(&thread->parked_link);
 }
 
@@ -41,7 +41,7 @@ void held_call_release(struct thread *thread)
 
 static void on_doorbell(struct thread *thread)
 {
-	struct platform *platform = thread->space->platform;
+	struct lane *lane = thread->space->lane;
 
 	channel_collect(thread);
 	if (list_linked(&thread->busy_link)) {
@@ -49,8 +49,8 @@ static void on_doorbell(struct thread *thread)
 		answer_soon(thread, false);
 		return;
 	}
-	list_append(&platform->parked, &thread->parked_link);
-	platform->parked_count++;
+	list_append(&lane->parked, &thread->parked_link);
+	lane->parked_count++;
 }
 
 static bool same_call(const struct order *order, const struct seccomp_data *call)
@@ -124,17 +124,19 @@ static void on_call(struct thread *thread, const struct seccomp_data *call, bool
 	}
 }
 
-struct thread *held_call_receive(struct platform *platform, pid_t id,
-				 const struct seccomp_data *call, uint64_t notification)
+struct thread *held_call_receive(struct lane *lane, pid_t id, const struct seccomp_data *call,
+				 uint64_t notification)
 {
-	struct thread *thread = thread_find(platform, id);
+	struct thread *thread = thread_find(lane->platform, id);
 	bool first = !thread;
 
 	if (first) {
-		if (call->nr != CALL_HELLO || !space_accept_hello(platform, id, call->args[0]))
+		if (call->nr != CALL_HELLO || !space_accept_hello(lane, id, call->args[0]))
 			return NULL;
-		thread = thread_find(platform, id);
+		thread = thread_find(lane->platform, id);
 	}
+	if (thread->space->lane != lane)
+		return NULL;
 	/* A dead space's call needs no answer: SIGKILL is on its way. */
 	if (!thread->space->dead) {
 		thread->notification = notification;

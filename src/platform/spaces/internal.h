@@ -22,10 +22,33 @@
 
 #define SITE_COUNTERS 64
 
+#define MAX_LANES 4
+#define UNKNOWN_CPU (-1)
+
+/*
+ * A template and all that descends from it. They share a filter, and so a listener. The host's part
+ * of a call is most of its cost, and with several lanes it is spent on several cores at once.
+ */
+struct lane {
+	struct platform *platform;
+	int listener; /* or -1, if calls are not held by notifications */
+	struct worker_status *status;
+
+	struct thread *template;
+	struct list spares;
+	struct wait_queue spare_ready;
+	bool making_spare;
+	int spare_error;
+
+	struct list busy; /* threads that owe an event, the most recently commanded first */
+	size_t busy_count;
+	struct list parked; /* threads whose doorbell is unanswered, the oldest first */
+	size_t parked_count;
+};
+
 struct platform {
 	const struct platform_kind *kind;
-	void *own;		   /* the kind's */
-	struct listener *listener; /* if calls are held by notifications (seccomp/listener.h) */
+	void *own; /* the kind's */
 
 	struct platform_layout layout;
 	guest_addr window;
@@ -35,7 +58,6 @@ struct platform {
 
 	int slots_fd;		    /* one sparse memfd holds every slot */
 	uint64_t next_slots_offset; /* only grows, so no two spaces ever share a page */
-	struct worker_status *status;
 	struct host_watch child_signals;
 
 	struct list spaces;
@@ -43,22 +65,17 @@ struct platform {
 	size_t charged_threads;
 	struct list unborn; /* threads that were cloned and have not said hello */
 
-	struct thread *template;
-	struct list spares;
 	size_t spaces_created;
-	struct wait_queue spare_ready;
-	bool making_spare;
-	int spare_error;
 	bool needs_copiers;
 
-	struct list busy; /* threads that owe an event, the most recently commanded first */
-	size_t busy_count;
-	struct list parked; /* threads whose doorbell is unanswered, the oldest first */
-	size_t parked_count;
+	size_t busy_count;	    /* in all lanes */
 	struct list to_wake;	    /* threads whose held call has its answer ready */
 	struct list spinning;	    /* threads whose event was found by looking */
 	struct thread *last_caller; /* whose held call came last */
 	struct timer watchdog;
+
+	size_t lane_count;
+	struct lane lanes[MAX_LANES];
 };
 
 struct patch_area {
@@ -69,6 +86,7 @@ struct patch_area {
 struct space {
 	struct ref ref; /* its user, its host process, and each unborn child */
 	struct platform *platform;
+	struct lane *lane;
 	struct list link;
 	struct list spare_link;
 	pid_t pid; /* 0 before its hello */
@@ -109,6 +127,8 @@ struct thread {
 	size_t slot_index;
 	char *slot;
 	struct mailbox *box;
+	int cpu;	     /* where it probably runs, or UNKNOWN_CPU */
+	unsigned quick_runs; /* in a row: it came back with a call almost at once */
 	bool pinned;	     /* to fewer CPUs than the sandbox has */
 	struct fiber *fiber; /* the one that is waiting for it, if any */
 
@@ -145,24 +165,24 @@ struct thread {
 	_Alignas(8) char own[]; /* the kind's */
 };
 
-/* template.c. Returns the filter's listener, or 0 if it holds calls in another way. */
+/* template.c. Starts one for each lane. */
 int template_start(struct platform *platform, const struct platform_options *options,
 		   struct error *error);
 
 /* space.c */
-int space_allocate(struct platform *platform, struct space **space, struct thread **first);
+int space_allocate(struct lane *lane, struct space **space, struct thread **first);
 void thread_register(struct thread *thread, pid_t id);
 struct thread *thread_find(struct platform *platform, pid_t id);
 /* Forks the host process of `parent`. */
 MAY_BLOCK int space_clone(struct thread *parent, struct space **space, struct thread **first);
 /* False if `id` is no child that we expect. */
-bool space_accept_hello(struct platform *platform, pid_t id, uint64_t secret);
+bool space_accept_hello(struct lane *lane, pid_t id, uint64_t secret);
 void thread_abandon_birth(struct thread *thread);
 /* Collects dead stubs, and the stops of traced ones. With `wait`, until none is left. */
 void spaces_reap(struct platform *platform, bool wait);
 
 /* spare.c */
-void spares_destroy(struct platform *platform);
+void spares_destroy(struct lane *lane);
 
 /* channel.c */
 MAY_BLOCK void channel_queue(struct thread *thread, struct order order, struct host_fd *file);
@@ -180,8 +200,8 @@ void channel_watchdog_tick(struct timer *timer);
 
 /* held_call.c */
 /* Returns the caller. If that is NULL, the call is nobody's that we know, and is to be refused. */
-struct thread *held_call_receive(struct platform *platform, pid_t id,
-				 const struct seccomp_data *call, uint64_t notification);
+struct thread *held_call_receive(struct lane *lane, pid_t id, const struct seccomp_data *call,
+				 uint64_t notification);
 /* Marks the thread's doorbell, if it has rung, as ready to be answered. */
 void held_call_release(struct thread *thread);
 void held_call_forget(struct thread *thread);

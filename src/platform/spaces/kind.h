@@ -17,6 +17,7 @@ struct platform_kind {
 	bool uses_parcels;
 	/* Each space has a descriptor table of its own, and not the sentry's. */
 	bool own_descriptors;
+	bool has_many_lanes;		  /* one for each core, up to a limit */
 	size_t space_bytes, thread_bytes; /* the size of `own` in each */
 
 	/* Calls template_start(). */
@@ -28,6 +29,7 @@ struct platform_kind {
 
 	/* The rest are optional. */
 
+	int (*start_threads)(struct platform *platform);
 	/* Follows `start`, even one that failed, once the stubs are gone. */
 	void (*stop)(struct platform *platform);
 	/* Answers one thread of `to_wake` at once. Copiers need it. */

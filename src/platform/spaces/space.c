@@ -97,14 +97,16 @@ static void space_put(struct space *space)
 	heap_free(space);
 }
 
-int space_allocate(struct platform *platform, struct space **allocated, struct thread **first)
+int space_allocate(struct lane *lane, struct space **allocated, struct thread **first)
 {
+	struct platform *platform = lane->platform;
 	struct space *space = heap_alloc(sizeof(*space) + platform->kind->space_bytes);
 
 	if (!space)
 		return -ENOMEM;
 	ref_init(&space->ref);
 	space->platform = platform;
+	space->lane = lane;
 	space->slots_offset = platform->next_slots_offset;
 	platform->next_slots_offset += STUB_WINDOW_BYTES;
 	list_init(&space->threads);
@@ -156,12 +158,12 @@ void thread_abandon_birth(struct thread *thread)
 	end_birth(thread);
 }
 
-bool space_accept_hello(struct platform *platform, pid_t id, uint64_t secret)
+bool space_accept_hello(struct lane *lane, pid_t id, uint64_t secret)
 {
-	LIST_EACH(thread, &platform->unborn, struct thread, unborn_link) {
+	LIST_EACH(thread, &lane->platform->unborn, struct thread, unborn_link) {
 		bool new_process = is_first(thread);
 
-		if (thread->secret != secret)
+		if (thread->secret != secret || thread->space->lane != lane)
 			continue;
 		if (tgkill(new_process ? id : thread->space->pid, id, 0) < 0)
 			return false;
@@ -223,7 +225,7 @@ int space_clone(struct thread *parent, struct space **space, struct thread **fir
 	struct space *child;
 	struct thread *thread;
 
-	TRY(space_allocate(parent->space->platform, &child, &thread));
+	TRY(space_allocate(parent->space->lane, &child, &thread));
 	int result = order_clone(parent, thread);
 	if (result == 0 && child->platform->needs_copiers)
 		result = add_copier(thread);

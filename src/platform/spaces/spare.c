@@ -8,38 +8,52 @@ static struct thread *first_thread(struct space *space)
 
 static void make_spare(void *argument)
 {
-	struct platform *platform = argument;
+	struct lane *lane = argument;
 	struct space *space;
 	struct thread *thread;
 
-	platform->spare_error = space_clone(platform->template, &space, &thread);
-	if (platform->spare_error == 0) {
+	lane->spare_error = space_clone(lane->template, &space, &thread);
+	if (lane->spare_error == 0) {
 		thread_await_start(thread);
-		list_append(&platform->spares, &space->spare_link);
+		list_append(&lane->spares, &space->spare_link);
 	}
-	platform->making_spare = false;
-	wait_queue_wake(&platform->spare_ready, ANY_EVENT);
+	lane->making_spare = false;
+	wait_queue_wake(&lane->spare_ready, ANY_EVENT);
 }
 
-static int start_making_spare(struct platform *platform)
+static int start_making_spare(struct lane *lane)
 {
-	if (!platform->making_spare && !fiber_create(make_spare, platform))
+	if (!lane->making_spare && !fiber_create(make_spare, lane))
 		return -ENOMEM;
-	platform->making_spare = true;
+	lane->making_spare = true;
 	return 0;
+}
+
+static struct lane *quietest_lane(struct platform *platform)
+{
+	struct lane *best = platform->lanes;
+
+	for (size_t i = 0; i < platform->lane_count; i++) {
+		struct lane *lane = &platform->lanes[i];
+
+		if (lane->busy_count < best->busy_count)
+			best = lane;
+	}
+	return best;
 }
 
 int space_create(struct platform *platform, struct space **space, struct thread **first)
 {
+	struct lane *lane = quietest_lane(platform);
 	struct fpu_state fpu;
 
-	while (list_empty(&platform->spares)) {
-		TRY(start_making_spare(platform));
-		wait_on_uninterruptible(&platform->spare_ready);
-		if (list_empty(&platform->spares))
-			TRY(platform->spare_error);
+	while (list_empty(&lane->spares)) {
+		TRY(start_making_spare(lane));
+		wait_on_uninterruptible(&lane->spare_ready);
+		if (list_empty(&lane->spares))
+			TRY(lane->spare_error);
 	}
-	*space = CONTAINER_OF(platform->spares.next, struct space, spare_link);
+	*space = CONTAINER_OF(lane->spares.next, struct space, spare_link);
 	list_remove(&(*space)->spare_link);
 	*first = first_thread(*space);
 	fpu_reset(&fpu);
@@ -47,18 +61,18 @@ int space_create(struct platform *platform, struct space **space, struct thread 
 
 	/* Many sandboxes run a single program, and should not pay for a second space. */
 	if (++platform->spaces_created > 1)
-		start_making_spare(platform);
+		start_making_spare(lane);
 	return 0;
 }
 
-void spares_destroy(struct platform *platform)
+void spares_destroy(struct lane *lane)
 {
-	while (platform->making_spare) {
-		if (!fibers_run() && platform->making_spare)
-			platform_wait(platform, NO_DEADLINE);
+	while (lane->making_spare) {
+		if (!fibers_run() && lane->making_spare)
+			platform_wait(lane->platform, NO_DEADLINE);
 	}
-	LIST_EACH_SAFE(space, &platform->spares, struct space, spare_link)
+	LIST_EACH_SAFE(space, &lane->spares, struct space, spare_link)
 		space_destroy(space);
-	if (platform->template)
-		space_destroy(platform->template->space);
+	if (lane->template)
+		space_destroy(lane->template->space);
 }

@@ -86,11 +86,15 @@ static int create_slots_file(struct platform *platform)
 	platform->slots_fd = (int)TRY(host_result(memfd_create("mailboxes", MFD_CLOEXEC)));
 	TRY(host_result(ftruncate(platform->slots_fd, SLOTS_FILE_BYTES)));
 
-	void *status =
-		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, platform->slots_fd, 0);
-	if (status == MAP_FAILED)
-		return -errno;
-	platform->status = status;
+	for (size_t i = 0; i < platform->lane_count; i++) {
+		void *status = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+				    platform->slots_fd, (off_t)(i * PAGE_BYTES));
+
+		if (status == MAP_FAILED)
+			return -errno;
+		platform->lanes[i].status = status;
+		platform->lanes[i].status->cpu = WORKER_ASLEEP;
+	}
 	platform->next_slots_offset = STUB_WINDOW_BYTES;
 	return 0;
 }
@@ -118,8 +122,9 @@ static int map_in_window(const struct platform *platform, uint64_t start, uint64
 	return mapped == MAP_FAILED ? -errno : 0;
 }
 
-static int fill_window(const struct platform *platform, const struct platform_options *options)
+static int fill_window(const struct lane *lane, const struct platform_options *options)
 {
+	const struct platform *platform = lane->platform;
 	const struct stub_image *image = platform->kind->stub;
 	char *text = pointer_to(platform->window);
 	struct stub_config *config = (struct stub_config *)(text + STUB_CONFIG_OFFSET);
@@ -131,9 +136,10 @@ static int fill_window(const struct platform *platform, const struct platform_op
 	memcpy(config->hints, options->hints, sizeof(config->hints));
 	TRY(host_result(mprotect(text, STUB_STATUS_OFFSET, PROT_READ | PROT_EXEC)));
 
-	TRY(map_in_window(platform, STUB_STATUS_OFFSET, PAGE_BYTES, PROT_READ, 0));
+	TRY(map_in_window(platform, STUB_STATUS_OFFSET, PAGE_BYTES, PROT_READ,
+			  (lane - platform->lanes) * PAGE_BYTES));
 	return map_in_window(platform, SLOT_BYTES, STUB_WINDOW_BYTES - SLOT_BYTES,
-			     PROT_READ | PROT_WRITE, platform->template->space->slots_offset);
+			     PROT_READ | PROT_WRITE, lane->template->space->slots_offset);
 }
 
 static int catch_signals(const struct platform *platform)
@@ -172,7 +178,7 @@ static void unregister_rseq(void)
 #endif
 }
 
-static int prepare_template(const struct platform *platform, const struct platform_options *options)
+static int prepare_template(const struct lane *lane, const struct platform_options *options)
 {
 	/* A limit of 1 also stops a dump that would be piped to a program; 0 does not. */
 	if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
@@ -185,20 +191,21 @@ static int prepare_template(const struct platform *platform, const struct platfo
 	 */
 	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 	TRY(host_result(setpgid(0, 0)));
-	TRY(fill_window(platform, options));
-	TRY(catch_signals(platform));
+	TRY(fill_window(lane, options));
+	TRY(catch_signals(lane->platform));
 	unregister_rseq();
 	return 0;
 }
 
-static _Noreturn void become_template(const struct platform *platform,
+static _Noreturn void become_template(const struct lane *lane,
 				      const struct platform_options *options,
 				      struct boot_plan *plan)
 {
+	const struct platform *platform = lane->platform;
 	const struct stub_header *header = (const struct stub_header *)platform->kind->stub->start;
 	void (*boot)(guest_addr mailbox) = pointer_to(platform->window + header->boot);
 
-	plan->listener = prepare_template(platform, options);
+	plan->listener = prepare_template(lane, options);
 	if (plan->listener == 0)
 		boot(platform->window + SLOT_BYTES + SLOT_STACK_BYTES);
 	SHARED_STORE(plan->done, 1);
@@ -218,26 +225,45 @@ static int await_boot(pid_t pid, struct boot_plan *plan)
 	return SHARED_LOAD(plan->done) ? plan->listener : -ECHILD;
 }
 
-static int fork_template(struct platform *platform, const struct platform_options *options)
+static struct boot_plan *plan_of(const struct lane *lane)
+{
+	return (struct boot_plan *)lane->template->box->data;
+}
+
+static int fork_template(struct lane *lane, const struct platform_options *options)
 {
 	struct space *space;
 
-	TRY(space_allocate(platform, &space, &platform->template));
-	struct boot_plan *plan = (struct boot_plan *)platform->template->box->data;
-	plan_boot(platform, plan);
+	TRY(space_allocate(lane, &space, &lane->template));
+	plan_boot(lane->platform, plan_of(lane));
 
 	pid_t pid = (pid_t)TRY(host_result(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)));
 	if (pid == 0)
-		become_template(platform, options, plan);
-	thread_register(platform->template, pid);
-	return await_boot(pid, plan);
+		become_template(lane, options, plan_of(lane));
+	thread_register(lane->template, pid);
+	return 0;
+}
+
+static int fork_templates(struct platform *platform, const struct platform_options *options)
+{
+	for (size_t i = 0; i < platform->lane_count; i++)
+		TRY(fork_template(&platform->lanes[i], options));
+	for (size_t i = 0; i < platform->lane_count; i++) {
+		struct lane *lane = &platform->lanes[i];
+		int listener = TRY(await_boot(lane->template->id, plan_of(lane)));
+
+		if (plan_of(lane)->wants_listener)
+			lane->listener = listener;
+	}
+	return 0;
 }
 
 /* Yama can forbid it, and so can a container's filter. */
 static bool can_copy_directly(struct platform *platform)
 {
 	uint32_t word;
-	size_t got = space_read(platform->template->space, &word, platform->window, sizeof(word));
+	size_t got = space_read(platform->lanes[0].template->space, &word, platform->window,
+				sizeof(word));
 
 	return got == sizeof(word);
 }
@@ -256,7 +282,7 @@ int template_start(struct platform *platform, const struct platform_options *opt
 		return error_set(error, result,
 				 "cannot reserve addresses for the stub: %s; lift `ulimit -v`",
 				 errno_text(result));
-	result = fork_template(platform, options);
+	result = fork_templates(platform, options);
 	munmap(pointer_to(platform->window), STUB_WINDOW_BYTES);
 	if (result < 0)
 		return error_set(error, result, "cannot start the stub: %s; %s", errno_text(result),

@@ -155,8 +155,11 @@ static bool carry_out_command(struct mailbox *box)
 
 void post(struct mailbox *box, enum event event)
 {
+	uint64_t run_cycles = read_cycles() - box->resumed_at;
+
 	box->event = event;
 	box->cpu = current_cpu();
+	box->run_cycles = run_cycles;
 	SHARED_STORE(box->event_number, box->command_number);
 	if (box->is_copier)
 		host_call(SYS_futex, (uint64_t)&box->event_number, FUTEX_WAKE, 1, 0, 0, 0);
@@ -170,6 +173,7 @@ void serve_until_resumed(struct mailbox *box)
 			break;
 		post(box, EVENT_DONE);
 	}
+	box->resumed_at = read_cycles();
 }
 
 void serve_commands(struct mailbox *box)

@@ -33,6 +33,11 @@ int current_cpu(void)
 	return (int)(limit & CPU_NUMBER_MASK);
 }
 
+uint64_t read_cycles(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
 void spin_pause(void)
 {
 	__asm__ volatile("pause");

@@ -139,6 +139,7 @@ struct mailbox {
 	uint32_t interrupted;
 	uint64_t loaded_fs_base;
 	nanos cpu_clock_base;
+	uint64_t resumed_at;
 	uint32_t has_signal_stack; /* a newborn would take a signal on its parent's */
 
 	/* Written by the stub. */
@@ -146,7 +147,8 @@ struct mailbox {
 	uint32_t event;
 	int32_t cpu;
 	uint32_t interrupts_seen;
-	int64_t result; /* of the last order, or the number of a call */
+	uint64_t run_cycles; /* since the guest was last resumed */
+	int64_t result;	     /* of the last order, or the number of a call */
 	struct parcel inputs[HINTS_PER_CALL];
 
 	/* Written by the sentry. */

@@ -37,6 +37,7 @@ void boot(struct mailbox *box);
 
 /* In cpu_x86_64.c. */
 int current_cpu(void);
+uint64_t read_cycles(void);
 void spin_pause(void);
 
 /*
