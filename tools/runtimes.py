@@ -94,7 +94,7 @@ class Sentry(Runtime):
         self.program = build / "sentry"
         self.flags = ["--platform", platform] if platform else []
 
-    def run_in(self, job: Job, scratch: Path) -> Finished:
+    def command(self, job: Job) -> Command:
         flags = [*self.flags, *job.sentry_flags, "--cwd", "/tmp"]
         for directory in job.exposed:
             flags += ["--ro", str(directory)]
@@ -102,8 +102,11 @@ class Sentry(Runtime):
             flags += ["--env", f"{name}={value}"]
         if job.as_root:
             flags += ["--user", "0:0"]
-        return process.run([*job.wrapper, self.program, "run", *flags, "--", *job.command],
-                           seconds=job.seconds, cwd=scratch, env=PLAIN_ENVIRONMENT)
+        return [*job.wrapper, self.program, "run", *flags, "--", *job.command]
+
+    def run_in(self, job: Job, scratch: Path) -> Finished:
+        return process.run(self.command(job), seconds=job.seconds, cwd=scratch,
+                           env=PLAIN_ENVIRONMENT)
 
     def version(self) -> str:
         return _first_line(self.program, "--version")

@@ -85,12 +85,16 @@ TEST(threads_can_share_a_site_while_it_becomes_hot)
 		CHECK_EQ(pthread_join(threads[i], NULL), 0);
 }
 
+#define TICKS_IN_A_STORM 500
+
 static volatile int ticks;
 
 static void clobber_vector_register(int signal)
 {
 	__asm__ volatile("pxor %%xmm7, %%xmm7" : : : "xmm7");
-	ticks++;
+	/* On a slow enough machine, nothing but this handler runs while the storm lasts. */
+	if (++ticks == TICKS_IN_A_STORM)
+		setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
 TEST(a_storm_of_signals_disturbs_no_call)
@@ -99,7 +103,7 @@ TEST(a_storm_of_signals_disturbs_no_call)
 
 	signal(SIGALRM, clobber_vector_register);
 	CHECK_OK(setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL));
-	while (ticks < 500)
+	while (ticks < TICKS_IN_A_STORM)
 		check_both_sites(NULL);
 }
 

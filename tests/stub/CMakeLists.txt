@@ -3,3 +3,8 @@ add_executable(hostile_guest hostile_guest.c)
 target_link_libraries(hostile_guest PRIVATE check)
 target_include_directories(hostile_guest PRIVATE
   ${PROJECT_BINARY_DIR}/layers/base ${PROJECT_BINARY_DIR}/layers/platform)
+
+add_executable(window_probe window_probe.c)
+target_link_libraries(window_probe PRIVATE check)
+target_include_directories(window_probe PRIVATE
+  ${PROJECT_BINARY_DIR}/layers/base ${PROJECT_BINARY_DIR}/layers/platform)

@@ -6,6 +6,7 @@
  *
  * Standard output holds one line a test and nothing else: "PASS name", "FAIL name: why" or
  * "SKIP name: why". What tests print goes to standard error. The exit code is 1 if any failed.
+ * BEHAVIOUR_SLOWDOWN=N multiplies every time limit by N, for an emulated machine.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -138,6 +139,13 @@ static void print_verdict(const char *name)
 	fflush(stdout);
 }
 
+static unsigned slowdown(void)
+{
+	const char *factor = getenv("BEHAVIOUR_SLOWDOWN");
+
+	return factor ? strtoul(factor, NULL, 10) : 1;
+}
+
 static bool run_test(const struct check_entry *entry)
 {
 	const char *temporary = getenv("TMPDIR");
@@ -154,7 +162,7 @@ static bool run_test(const struct check_entry *entry)
 		die("cannot map shared memory");
 
 	supervisor = IN_CHILD(supervise(entry, directory));
-	alarm(entry->seconds);
+	alarm(entry->seconds * slowdown());
 	if (TEMP_FAILURE_RETRY(waitpid(supervisor, &status, 0)) < 0)
 		die("cannot wait for the test");
 	alarm(0);
