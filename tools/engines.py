@@ -67,6 +67,10 @@ def _unpack_engines() -> None:
 
 
 def _fetch_kubernetes() -> None:
+    try:
+        vm.kernel()  # a rig has no way out to get it
+    except vm.Unavailable as error:
+        raise Unavailable(str(error)) from error
     if (KUBERNETES / "bin/kubelet").exists():
         return
     if not shutil.which("micromamba"):
@@ -118,7 +122,7 @@ def _image() -> bytes:
 
 
 def run(command: Sequence[str], place: str, *, output: Path, seconds: float,
-        runtime: str = "runsc-c") -> Finished:
+        runtime: str = "runsc-c", nic: str = "none") -> Finished:
     """Runs the command in a new rig, where it may write to `output`. Raises Unavailable."""
     if place == "host" and os.geteuid() != 0:
         raise Unavailable("the engines need root")
@@ -128,12 +132,13 @@ def run(command: Sequence[str], place: str, *, output: Path, seconds: float,
     # With `container` set, the engines load no AppArmor profile into the host.
     environment = {**PLAIN_ENVIRONMENT, "container": "rig", "RIG_PLACE": place,
                    "RIG_BUILD": str(BUILD), "RIG_OUTPUT": str(output), "RIG_RUNTIME": runtime}
-    rig = ["unshare", "--mount", "--net", "--uts", "--ipc", "--pid", "--fork", "--mount-proc",
-           "--kill-child", str(RIG), *command]
+    rig = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--mount-proc",
+           "--kill-child", *["--net"] * (place == "host"), str(RIG), *command]
     if place == "host":
         return process.run(rig, seconds=seconds, cwd=TOP, env=environment)
     try:
-        return vm.run(rig, seconds=seconds, env=environment, writable=[output], memory_mib=4096)
+        return vm.run(rig, seconds=seconds, env=environment, writable=[output], memory_mib=4096,
+                      nic=nic)
     except vm.Unavailable as error:
         raise Unavailable(str(error)) from error
 
@@ -177,7 +182,7 @@ def with_cgroups() -> list[Result]:
 
 def kubernetes() -> list[Result]:
     """pods under a real kubelet, in QEMU; only when named"""
-    return _results("guest", "kubernetes", 3600)
+    return _results("host", "kubernetes", 3600)
 
 
 def main() -> int:

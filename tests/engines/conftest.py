@@ -26,7 +26,7 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if not rig.PLACE:
         pytest.skip("it starts daemons, so it runs only in a rig: ./dev test engines")
-    if rig.PLACE == "host" and {"cgroups", "systemd", "kubernetes"} & set(item.keywords):
+    if rig.PLACE == "host" and {"cgroups", "systemd"} & set(item.keywords):
         pytest.skip("it changes cgroups, so it runs only in a guest")
     if "ours" in item.keywords and not rig.IS_OURS:
         pytest.skip("runc differs here")

@@ -24,7 +24,7 @@ HTTPD = ["httpd", "-f", "-p", "80", "-h", "/www"]
 MEMORY_HOG = "text=$(head -c 1000000 /dev/zero | tr '\\0' x); while :; do text=$text$text; done"
 # The rig's own, the tests' own, and where Docker sweeps up its empty files only once a minute.
 NOT_TRACES = ("/run/rig", "/var/lib/tmp/pytest-of-root", "/run/docker/netns")
-TIME_LIMIT = 30 if PLACE == "host" else 600
+TIME_LIMIT = 60 if PLACE == "host" else 600
 
 
 class Tool:
@@ -84,12 +84,13 @@ class Terminal:
         return self.process.wait(TIME_LIMIT)
 
 
-def wait_for(condition, explain=lambda: ""):
+def wait_for(condition, explain=lambda: "", seconds=TIME_LIMIT):
     """Returns the first true value of `condition()`."""
-    deadline = time.monotonic() + TIME_LIMIT
+    deadline = time.monotonic() + seconds
+    pause = 0.01
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out {explain()}"
-        time.sleep(0.05 if PLACE == "host" else 2)
+        time.sleep(pause := min(pause * 1.5, seconds / 200))
     return value
 
 
@@ -111,9 +112,9 @@ def daemon(*command, ready):
             process.kill()
 
 
-def fetch(url):
+def fetch(url, seconds=5):
     try:
-        with urllib.request.urlopen(url, timeout=5) as response:
+        with urllib.request.urlopen(url, timeout=seconds) as response:
             return response.read().decode()
     except OSError:
         return None

@@ -95,11 +95,13 @@ static void inherit_cpuset(const char *parent, const char *directory, const char
 static int make_directories(const struct cgroup *group, const char *mount, struct error *error)
 {
 	for (const char *end = group->path; *end;) {
-		AUTO(string) char *parent =
+		AUTO(string)
+		char *parent =
 			string_format("%s%.*s", mount, (int)(end - group->path), group->path);
 
 		end = strchrnul(end + 1, '/');
-		AUTO(string) char *directory =
+		AUTO(string)
+		char *directory =
 			string_format("%s%.*s", mount, (int)(end - group->path), group->path);
 		if (mkdir(directory, 0755) < 0 && errno != EEXIST)
 			return error_from_errno(error, "cannot create the cgroup %s", directory);
@@ -119,7 +121,8 @@ static int make_group(const struct cgroup *group, struct error *error)
 
 	list_hierarchies(group, &mounts);
 	if (mounts.count == 0)
-		return error_set(error, -ENODEV, "no cgroup hierarchy is mounted at %s", group->root);
+		return error_set(error, -ENODEV, "no cgroup hierarchy is mounted at %s",
+				 group->root);
 	for (size_t i = 0; i < mounts.count; i++)
 		TRY(make_directories(group, mounts.items[i], error));
 	return 0;
@@ -145,6 +148,36 @@ int cgroup_join(const struct cgroup *group, pid_t pid, struct error *error)
 	return 0;
 }
 
+/* Its number in the innermost PID namespace that it is in, or 0 if that is our own. */
+static long inner_pid(const char *pid)
+{
+	AUTO(string) char *directory = string_format("/proc/%s", pid);
+	AUTO(string) char *status = cgroup_read(directory, "status");
+	char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
+
+	if (!line)
+		return 0;
+	line += strlen("\nNSpid:\t");
+	*strchrnul(line, '\n') = '\0';
+	return strchr(line, '\t') ? strtol(strrchr(line, '\t'), NULL, 10) : 0;
+}
+
+pid_t cgroup_find_member(const struct cgroup *group, pid_t inner)
+{
+	AUTO(string) char *directory = cgroup_directory(group, "memory");
+	AUTO(string) char *members = cgroup_read(directory, "cgroup.procs");
+
+	if (!members)
+		return -ENOENT;
+	for (char *rest = members; rest && *rest;) {
+		const char *pid = strsep(&rest, "\n");
+
+		if (inner_pid(pid) == inner)
+			return (pid_t)strtol(pid, NULL, 10);
+	}
+	return -ESRCH;
+}
+
 static bool is_forbidden(int result)
 {
 	return result == -EACCES || result == -EPERM || result == -EROFS || result == -ENODEV;
@@ -165,22 +198,45 @@ int cgroup_create(const struct cgroup *group, const struct cgroup_limits *limits
 	if (is_forbidden(result)) {
 		struct error cause = *error;
 
-		return error_set(error, result, "%s, so %s cannot be set; --ignore-cgroups runs "
-				 "without limits", cause.message, settings.items[0]);
+		return error_set(error, result,
+				 "%s, so %s cannot be set; --ignore-cgroups runs "
+				 "without limits",
+				 cause.message, settings.items[0]);
 	}
 	TRY(result);
 	TRY(cgroup_write_settings(group, &settings, error));
 	return cgroup_join(group, pid, error);
 }
 
+/* Takes the word at `index` of a file, unless `*value` is set. */
+static void keep_current(const struct cgroup *group, const char *file, int index, int64_t *value)
+{
+	AUTO(string) char *directory = cgroup_directory(group, file);
+	AUTO(string) char *text = *value == 0 ? cgroup_read(directory, file) : NULL;
+	const char *word = text && index > 0 ? strchr(text, ' ') : text;
+
+	if (word)
+		*value = strtoll(word, NULL, 10) ?: CGROUP_UNLIMITED;
+}
+
 int cgroup_update(const struct cgroup *group, const struct cgroup_limits *limits,
 		  struct error *error)
 {
 	AUTO(string_list) struct string_list settings = {0};
+	struct cgroup_limits whole = *limits;
 
-	TRY(cgroup_settings(limits, group->v2, &settings, error));
+	/* These are set in pairs, and a change may name only one of the two. */
+	if (whole.cpu_quota != 0 || whole.cpu_period != 0) {
+		keep_current(group, group->v2 ? "cpu.max" : "cpu.cfs_quota_us", 0,
+			     &whole.cpu_quota);
+		keep_current(group, group->v2 ? "cpu.max" : "cpu.cfs_period_us", group->v2,
+			     &whole.cpu_period);
+	}
+	if (whole.memory_and_swap > 0 && group->v2)
+		keep_current(group, "memory.max", 0, &whole.memory);
+	TRY(cgroup_settings(&whole, group->v2, &settings, error));
 	if (group->unit)
-		TRY(systemd_set_limits(group, limits, error));
+		TRY(systemd_set_limits(group, &whole, error));
 	return cgroup_write_settings(group, &settings, error);
 }
 

@@ -68,6 +68,11 @@ int cgroup_create(const struct cgroup *group, const struct cgroup_limits *limits
 		  struct error *error);
 /* Moves one more process in. Does nothing if cgroup_create() made no group. */
 int cgroup_join(const struct cgroup *group, pid_t pid, struct error *error);
+/*
+ * Finds the process of the group that has the positive number `inner` in a PID namespace below
+ * ours. Gives -ESRCH if there is none, and -ENOENT if there is no group.
+ */
+pid_t cgroup_find_member(const struct cgroup *group, pid_t inner);
 int cgroup_update(const struct cgroup *group, const struct cgroup_limits *limits,
 		  struct error *error);
 /*

@@ -56,7 +56,8 @@ static int read_numbers(const json_t *resources, struct cgroup_limits *limits, s
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		TRY(json_find(resources, numbers[i].path, JSON_INTEGER, &value, error));
 		if (json_integer_value(value) < CGROUP_UNLIMITED)
-			return error_set(error, -EINVAL, "%s: expected -1 or more", numbers[i].path);
+			return error_set(error, -EINVAL, "%s: expected -1 or more",
+					 numbers[i].path);
 		*(int64_t *)((char *)limits + numbers[i].offset) = json_integer_value(value);
 	}
 	if (limits->tasks > 0 && limits->tasks < INT32_MAX)
@@ -97,7 +98,8 @@ static int read_throttle(const json_t *resources, const struct throttle *throttl
 					 "%s[%zu]: expected the numbers major, minor and rate",
 					 throttle->path, i);
 
-		AUTO(string) char *v2_rate = rate ? string_format("%lld", rate) : string_copy("max");
+		AUTO(string)
+		char *v2_rate = rate ? string_format("%lld", rate) : string_copy("max");
 		string_list_add(&limits->v1_files,
 				string_format("blkio.throttle.%s=%lld:%lld %lld", throttle->v1_file,
 					      major, minor, rate));

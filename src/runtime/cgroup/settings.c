@@ -90,9 +90,9 @@ static int add_v2_swap(const struct cgroup_limits *limits, struct string_list *s
 /* The file takes "QUOTA PERIOD", or a quota alone, which keeps the period. */
 static void add_v2_quota(const struct cgroup_limits *limits, struct string_list *settings)
 {
-	AUTO(string) char *quota = limits->cpu_quota > 0
-					   ? string_format("%" PRId64, limits->cpu_quota)
-					   : string_copy("max");
+	AUTO(string)
+	char *quota = limits->cpu_quota > 0 ? string_format("%" PRId64, limits->cpu_quota)
+					    : string_copy("max");
 
 	if (limits->cpu_period > 0)
 		string_list_add(settings,

@@ -41,8 +41,8 @@ static unsigned long outer_uid(void)
 static char *user_manager_path(const struct cgroup *group)
 {
 	unsigned long uid = outer_uid();
-	AUTO(string) char *path =
-		string_format("/user.slice/user-%lu.slice/user@%lu.service", uid, uid);
+	AUTO(string)
+	char *path = string_format("/user.slice/user-%lu.slice/user@%lu.service", uid, uid);
 
 	return uid != 0 && cgroup_file_exists(group->root, path) ? TAKE(path) : NULL;
 }
@@ -80,7 +80,9 @@ int systemd_locate(struct cgroup *group, const char *name, struct error *error)
 	const char *prefix = strsep(&last, ":");
 
 	if (last && *last) {
-		group->slice = string_copy(*slice ? slice : manager ? "user.slice" : "system.slice");
+		group->slice = string_copy(*slice    ? slice
+					   : manager ? "user.slice"
+						     : "system.slice");
 		group->unit = string_format("%s%s%s.scope", prefix, *prefix ? "-" : "", last);
 	}
 	if (!group->unit || !is_unit_name(group->slice, SLICE_SUFFIX) ||

@@ -38,6 +38,9 @@ struct oci_command {
 bool call_switch(const struct oci_call *call, const char *name);
 const char *call_value(const struct oci_call *call, const char *name);
 
+/* Refuses `words` unless they are all global flags. They end with NULL. */
+int oci_check_global_flags(char *const *words, struct error *error);
+
 /* Writes JSON and a newline to standard output. Consumes the reference. */
 int print_json(json_t *value, bool indented);
 
@@ -51,3 +54,4 @@ extern const struct oci_command oci_create, oci_run, oci_exec;
 extern const struct oci_command oci_start, oci_kill, oci_pause, oci_resume, oci_delete;
 extern const struct oci_command oci_state, oci_list, oci_ps;
 extern const struct oci_command oci_spec, oci_features;
+extern const struct oci_command oci_update, oci_events, oci_install, oci_uninstall;

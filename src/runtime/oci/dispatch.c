@@ -16,19 +16,9 @@
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
 
 static const struct oci_command *const commands[] = {
-	&oci_create,
-	&oci_start,
-	&oci_run,
-	&oci_exec,
-	&oci_kill,
-	&oci_pause,
-	&oci_resume,
-	&oci_delete,
-	&oci_state,
-	&oci_list,
-	&oci_ps,
-	&oci_spec,
-	&oci_features,
+	&oci_create, &oci_start,  &oci_run,	 &oci_exec,    &oci_kill,
+	&oci_pause,  &oci_resume, &oci_delete,	 &oci_state,   &oci_list,
+	&oci_ps,     &oci_spec,	  &oci_features, &oci_install, &oci_uninstall,
 };
 
 static const struct oci_flag global_flags[] = {
@@ -69,6 +59,24 @@ int print_json(json_t *value, bool indented)
 	json_decref(value);
 	putchar('\n');
 	return 0;
+}
+
+int oci_check_global_flags(char *const *words, struct error *error)
+{
+	AUTO(json) json_t *flags = json_object();
+	size_t count = 0;
+
+	while (words[count])
+		count++;
+
+	char **copy = must_have(calloc(count + 1, sizeof(*copy)));
+	memcpy(copy, words, count * sizeof(*copy));
+	int result = arguments_parse(copy, global_flags, true, &(struct oci_call){.flags = flags},
+				     error);
+	if (result > 0)
+		result = error_set(error, -EINVAL, "%s is not a global flag", copy[0]);
+	free(copy);
+	return result;
 }
 
 static void print_usage(void)
@@ -156,8 +164,8 @@ static int run_command(const struct oci_command *command, char **words, struct o
 				 command->operands);
 	if (call_value(call, "debug-log")) {
 		const char *id = words[0] && container_id_valid(words[0]) ? words[0] : "none";
-		AUTO(string) char *path =
-			debug_log_path(call_value(call, "debug-log"), command->name, id);
+		AUTO(string)
+		char *path = debug_log_path(call_value(call, "debug-log"), command->name, id);
 
 		TRY(report_open_debug_log(path, error));
 	}

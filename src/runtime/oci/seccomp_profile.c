@@ -32,14 +32,10 @@ static const struct named actions[] = {
 };
 
 static const struct named operators[] = {
-	{"SCMP_CMP_EQ", SCMP_CMP_EQ},
-	{"SCMP_CMP_GE", SCMP_CMP_GE},
-	{"SCMP_CMP_GT", SCMP_CMP_GT},
-	{"SCMP_CMP_LE", SCMP_CMP_LE},
-	{"SCMP_CMP_LT", SCMP_CMP_LT},
-	{"SCMP_CMP_MASKED_EQ", SCMP_CMP_MASKED_EQ},
-	{"SCMP_CMP_NE", SCMP_CMP_NE},
-	{0},
+	{"SCMP_CMP_EQ", SCMP_CMP_EQ}, {"SCMP_CMP_GE", SCMP_CMP_GE},
+	{"SCMP_CMP_GT", SCMP_CMP_GT}, {"SCMP_CMP_LE", SCMP_CMP_LE},
+	{"SCMP_CMP_LT", SCMP_CMP_LT}, {"SCMP_CMP_MASKED_EQ", SCMP_CMP_MASKED_EQ},
+	{"SCMP_CMP_NE", SCMP_CMP_NE}, {0},
 };
 
 /* Neither changes what a filter allows. */
@@ -179,7 +175,8 @@ static int add_rule(struct compiler *compiler, const json_t *rule, struct error 
 		const char *name = json_string_value(item);
 		int result = add_call(compiler, call_number(name), action, conditions, count);
 		if (result < 0)
-			return error_set(error, result, "names: cannot add the rule for %s: %s", name,
+			return error_set(error, result, "names: cannot add the rule for %s: %s",
+					 name,
 					 result == -EEXIST ? "an earlier one contradicts it"
 							   : errno_text(result));
 	}
@@ -212,7 +209,8 @@ static int export_program(const struct compiler *compiler, struct seccomp_profil
 	off_t size = lseek(file, 0, SEEK_CUR);
 	profile->length = size / sizeof(struct sock_filter);
 	if (profile->length > BPF_MAXINSNS)
-		return error_set(error, -E2BIG, "syscalls: the rules need more than %d instructions",
+		return error_set(error, -E2BIG,
+				 "syscalls: the rules need more than %d instructions",
 				 BPF_MAXINSNS);
 	profile->program = must_have(malloc(size));
 	if (pread(file, profile->program, size, 0) != size)

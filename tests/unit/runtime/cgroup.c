@@ -120,6 +120,23 @@ Test(cgroup, limits_reach_the_files_of_v1)
 				   });
 }
 
+Test(cgroup, an_update_keeps_the_half_of_a_pair_that_it_does_not_name)
+{
+	put("cgroup.controllers", "");
+	put("c/cpu.max", "25000 100000\n");
+	put("c/memory.max", "4096\n");
+	put("c/memory.swap.max", "0\n");
+	cr_assert_eq(cgroup_open(&group, root, "c", "id", false, &error), 0);
+
+	struct cgroup_limits change = {.cpu_period = 50000, .memory_and_swap = 12288};
+	cr_assert_eq(cgroup_update(&group, &change, &error), 0, "%s", error.message);
+
+	AUTO(string) char *quota = cgroup_read(root, "c/cpu.max");
+	AUTO(string) char *swap = cgroup_read(root, "c/memory.swap.max");
+	cr_expect_str_eq(quota, "25000 50000");
+	cr_expect_str_eq(swap, "8192");
+}
+
 Test(cgroup, what_cannot_be_honoured_is_refused_by_name)
 {
 	static const char *const cases[][2] = {
@@ -183,7 +200,8 @@ Test(cgroup, a_name_gives_one_path_inside_the_hierarchy)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO(cgroup) struct cgroup named = {0};
-		int result = cgroup_open(&named, root, cases[i].name, "id", cases[i].systemd, &error);
+		int result =
+			cgroup_open(&named, root, cases[i].name, "id", cases[i].systemd, &error);
 
 		if (cases[i].path)
 			cr_expect_str_eq(named.path, cases[i].path);
