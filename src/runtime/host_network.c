@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/loop.h"
+#include "egress/gateway/gateway.h"
 #include "netstack/tcp/tcp.h"
 #include "runtime/capture.h"
 #include "runtime/dns_front.h"
@@ -16,24 +17,28 @@
 
 struct host_network {
 	struct netns netns;
-	int capture_fd; /* or -1 */
+	int capture_fd, broker; /* or -1 */
+	struct egress_policy egress;
 
 	/* In the sentry. */
 	struct packet_link *links[NETNS_MAX_LINKS];
 	struct dns_front *dns_front;
+	struct egress_gateway *gateway;
 	struct capture capture;
 };
 
-int host_network_open(const struct sandbox_spec *spec, struct host_network **opened,
+int host_network_open(const struct sandbox_spec *spec, int broker, struct host_network **opened,
 		      struct error *error)
 {
 	struct error cause;
 
 	*opened = NULL;
-	if (!spec->netns && !spec->pcap)
+	if (!spec->netns && !spec->pcap && broker < 0)
 		return 0;
 	AUTO(host_network) struct host_network *network = must_have(calloc(1, sizeof(*network)));
 	network->capture_fd = -1;
+	network->broker = broker;
+	TRY(egress_policy_build(&network->egress, spec->egress.items, error));
 	network->netns.of_container = spec->netns_of_container;
 	int result =
 		spec->netns ? netns_take_over(spec->netns, spec->netns_dns, &network->netns, &cause)
@@ -55,6 +60,7 @@ void host_network_close(struct host_network *network)
 	if (!network)
 		return;
 	netns_close(&network->netns);
+	egress_policy_cleanup(&network->egress);
 	fd_cleanup(&network->capture_fd);
 	free(network);
 }
@@ -69,7 +75,7 @@ bool host_network_keeps_fd(const struct host_network *network, int fd)
 		if (network->netns.links[i].socket == fd)
 			return true;
 	}
-	return fd == network->capture_fd;
+	return fd == network->capture_fd || fd == network->broker;
 }
 
 static int attach(struct host_network *network, struct kernel *kernel)
@@ -89,6 +95,9 @@ static int attach(struct host_network *network, struct kernel *kernel)
 	}
 	if (netns->dns_relay.pid)
 		TRY(dns_front_create(stack, netns->dns_relay.channel, &network->dns_front));
+	if (network->broker >= 0)
+		TRY(egress_gateway_create(stack, &network->egress, network->broker,
+					  &network->gateway));
 	if (network->capture_fd >= 0)
 		capture_start(&network->capture, stack, network->capture_fd);
 	return 0;
@@ -104,11 +113,12 @@ int host_network_attach(struct host_network *network, struct kernel *kernel, str
 	return 0;
 }
 
-static void wait_for_last_bytes(struct netstack *stack)
+static void wait_for_last_bytes(struct netstack *stack, struct egress_gateway *gateway)
 {
 	nanos deadline = clock_now() + LAST_BYTES_TIMEOUT;
 
-	while (tcp_any_undelivered(stack) && clock_now() < deadline) {
+	while ((gateway ? egress_gateway_has_undelivered(gateway) : tcp_any_undelivered(stack)) &&
+	       clock_now() < deadline) {
 		nanos wake = MIN(deadline, timer_queue_next(loop_timers()));
 		struct timespec timeout = nanos_to_timespec(MAX(wake - clock_now(), 0));
 		struct pollfd host_events = {.fd = loop_fd(), .events = POLLIN};
@@ -123,10 +133,13 @@ void host_network_detach(struct host_network *network, struct kernel *kernel)
 {
 	if (!network)
 		return;
-	wait_for_last_bytes(kernel->network->stack);
+	wait_for_last_bytes(kernel->network->stack, network->gateway);
+	if (network->gateway)
+		egress_gateway_stop(network->gateway);
 	if (network->dns_front)
 		dns_front_destroy(network->dns_front);
 	sockets_destroy(kernel);
+	egress_gateway_free(network->gateway);
 	for (size_t i = 0; i < network->netns.link_count; i++)
 		packet_link_destroy(network->links[i]);
 	if (network->capture_fd >= 0)

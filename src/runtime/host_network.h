@@ -1,4 +1,5 @@
-/* What joins the sandbox's stack to the host: the links of --netns and the file of --pcap. */
+/* What joins the sandbox's stack to the host: the links of --netns, the gateway to the egress
+ * broker, and the file of --pcap. */
 #pragma once
 
 #include "base/log.h"
@@ -8,10 +9,10 @@ struct host_network;
 struct kernel;
 
 /*
- * In the launcher, before it forks. Gives NULL if the spec asks for neither, and every function
- * below takes that.
+ * In the launcher, before it forks. Gives NULL if the spec asks for none, and every function
+ * below takes that. `broker` is the channel to it, which stays the caller's; or -1.
  */
-int host_network_open(const struct sandbox_spec *spec, struct host_network **opened,
+int host_network_open(const struct sandbox_spec *spec, int broker, struct host_network **opened,
 		      struct error *error);
 void host_network_close(struct host_network *network);
 DEFINE_AUTO(host_network, struct host_network *, host_network_close);

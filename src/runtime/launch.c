@@ -225,7 +225,7 @@ int launch(struct sandbox_spec *spec, struct error *error)
 	int result = broker_process_start(&launcher.broker, spec, launcher.stdio, error);
 	erase_environment();
 	if (result == 0)
-		result = host_network_open(spec, &launcher.network, error);
+		result = host_network_open(spec, launcher.broker.channel, &launcher.network, error);
 	if (result == 0)
 		result = start_children(&launcher, error);
 	if (result == 0) {

@@ -9,6 +9,7 @@
 const struct flag_group *const flag_groups[] = {
 	&file_flags,
 	&process_flags,
+	&egress_flags,
 	&network_flags,
 	&record_flags,
 	&general_flags,
