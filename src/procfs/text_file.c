@@ -43,7 +43,7 @@ static ssize_t write_text(struct file *file, struct io *io)
 	struct proc_view view;
 
 	TRY(proc_node_view(file->inode, io->caller, &view));
-	if (!view.entry->store || !view.reader)
+	if (!view.entry->store || (view.task && !view.reader))
 		return -EINVAL;
 
 	ssize_t count = TRY(io_take(io, value, sizeof(value) - 1));
