@@ -20,7 +20,7 @@ int file_owner_get_signal(const struct file *file);
 
 /* Turns O_ASYNC on or off. `fd` is what si_fd will say. A file that cannot be polled ignores it. */
 int file_set_async(struct file *file, int fd, bool on);
-/* For a new lease: makes the task's process the owner, unless there is one. */
+/* For a new lease or directory watch: makes the task's process the owner, unless there is one. */
 int file_owner_claim(struct file *file, struct task *task, int fd);
 
 /* Sends SIGURG to the owner, if there is one. */

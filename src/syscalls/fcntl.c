@@ -7,6 +7,7 @@
 #include "sentry/task.h"
 #include "syscalls/table.h"
 #include "vfs/dentry.h"
+#include "vfs/dnotify.h"
 #include "vfs/locks.h"
 #include "vfs/pipe.h"
 #include "vfs/tmpfs/tmpfs.h"
@@ -177,6 +178,8 @@ static long control_open_file(struct task *task, int fd, struct file *file, int 
 	case F_ADD_SEALS:
 		return tmpfs_add_seals(file, argument);
 	case F_NOTIFY:
+		TRY(dnotify_watch(file, argument));
+		return dnotify_cancels(argument) ? 0 : file_owner_claim(file, task, fd);
 	case F_GET_RW_HINT:
 	case F_SET_RW_HINT:
 		return unsupported(task, -EINVAL);
@@ -207,8 +210,7 @@ static long sys_fcntl(struct task *task, int fd, int command, uint64_t argument)
 		return control_open_file(task, fd, file, command, argument);
 	}
 }
-SYSCALL(fcntl, PARTIAL("no F_NOTIFY or write hints; the host does not see locks"), ARG_FD,
-	ARG_FCNTL, ARG_HEX);
+SYSCALL(fcntl, PARTIAL("no write hints; the host does not see locks"), ARG_FD, ARG_FCNTL, ARG_HEX);
 
 static long sys_flock(struct task *task, int fd, int operation)
 {

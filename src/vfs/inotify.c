@@ -8,14 +8,11 @@
 
 #include "base/heap.h"
 #include "base/tree.h"
-#include "vfs/growth.h"
 #include "vfs/internal.h"
-#include "vfs/notify.h"
 #include "vfs/vfs.h"
+#include "vfs/watch.h"
 
 #define WATCH_OPTIONS (IN_ONESHOT | IN_EXCL_UNLINK)
-/* These come from an open file, and are what IN_EXCL_UNLINK leaves out. */
-#define OPEN_FILE_EVENTS (IN_OPEN | IN_ACCESS | IN_MODIFY | IN_CLOSE)
 #define NO_WATCH (-1)
 #define KERNEL_MINOR_BITS 20
 
@@ -41,13 +38,16 @@ struct inotify {
 	struct wait_queue readers;
 };
 
-struct watch {
+struct inotify_watch {
+	struct watch base;
 	struct inotify *inotify;
 	struct tree_node node;
-	struct dentry *dentry; /* keeps the inode's identity while nothing else does */
-	struct list inode_link, filesystem_link;
-	uint32_t mask;
 };
+
+static struct inotify_watch *watch_of(struct watch *base)
+{
+	return CONTAINER_OF(base, struct inotify_watch, base);
+}
 
 static size_t event_size(const struct event *event)
 {
@@ -88,15 +88,16 @@ static bool repeats_last(const struct inotify *inotify, const struct event_heade
 	       (!name || strcmp(last->name, name) == 0);
 }
 
-static void report(const struct watch *watch, uint32_t mask, const char *name, uint32_t cookie)
+static void report(struct watch *base, uint32_t mask, const char *name, uint32_t cookie)
 {
+	const struct inotify_watch *watch = watch_of(base);
 	struct inotify *inotify = watch->inotify;
 	size_t name_size = name ? strlen(name) + 1 : 0;
 	const struct event_header header = {(int32_t)watch->node.key, mask, cookie,
 					    ALIGN_UP(name_size, sizeof(header))};
 	struct event *event = NULL;
 
-	if (inotify->event_count < INOTIFY_MAX_QUEUED_EVENTS) {
+	if (mask != IN_Q_OVERFLOW && inotify->event_count < INOTIFY_MAX_QUEUED_EVENTS) {
 		if (repeats_last(inotify, &header, name))
 			return;
 		event = heap_alloc(sizeof(*event) + header.name_size);
@@ -111,86 +112,21 @@ static void report(const struct watch *watch, uint32_t mask, const char *name, u
 	enqueue(inotify, event);
 }
 
-static void free_watch(struct watch *watch)
+static void free_watch(struct inotify_watch *watch)
 {
 	tree_remove(&watch->inotify->watches, &watch->node);
-	list_remove(&watch->inode_link);
-	list_remove(&watch->filesystem_link);
 	watch->inotify->vfs->inotify_watches--;
-	dentry_put(watch->dentry);
+	watch_detach(&watch->base);
 	heap_free(watch);
 }
 
-static void end_watch(struct watch *watch)
+static void end_watch(struct watch *base)
 {
-	report(watch, IN_IGNORED, NULL, 0);
-	free_watch(watch);
+	report(base, IN_IGNORED, NULL, 0);
+	free_watch(watch_of(base));
 }
 
-/* Watches that have any of the `excluding` options are passed over. */
-static void deliver(struct inode *inode, uint32_t mask, const char *name, uint32_t cookie,
-		    uint32_t excluding)
-{
-	/* A watch that ends may hold the last reference. */
-	inode_get(inode);
-	LIST_EACH_SAFE(watch, &inode->watches, struct watch, inode_link) {
-		bool wanted = (watch->mask & mask & IN_ALL_EVENTS) && !(watch->mask & excluding);
-
-		if (wanted)
-			report(watch, mask, name, cookie);
-		if ((wanted && (watch->mask & IN_ONESHOT)) || (mask & IN_DELETE_SELF))
-			end_watch(watch);
-	}
-	inode_put(inode);
-}
-
-void notify_inode(struct inode *inode, uint32_t mask, const char *name, uint32_t cookie)
-{
-	if (inode_watched(inode))
-		deliver(inode, mask, name, cookie, 0);
-}
-
-void notify_dentry(struct dentry *dentry, uint32_t mask)
-{
-	if (likely(list_empty(&dentry->fs->watches)))
-		return;
-	uint32_t excluding = dentry->unlinked && (mask & OPEN_FILE_EVENTS) ? IN_EXCL_UNLINK : 0;
-
-	if (S_ISDIR(dentry->inode->mode))
-		mask |= IN_ISDIR;
-	if (dentry->parent)
-		deliver(dentry->parent->inode, mask, dentry->name, 0, excluding);
-	deliver(dentry->inode, mask, NULL, 0, excluding);
-}
-
-void notify_if_gone(struct inode *inode)
-{
-	if (inode->links > 0 || inode->open_files > 0)
-		return;
-	growth_refund_file(inode);
-	notify_inode(inode, IN_DELETE_SELF, NULL, 0);
-}
-
-void notify_unmounted(struct filesystem *fs)
-{
-	LIST_EACH_SAFE(watch, &fs->watches, struct watch, filesystem_link) {
-		report(watch, IN_UNMOUNT | (S_ISDIR(watch->dentry->inode->mode) ? IN_ISDIR : 0),
-		       NULL, 0);
-		end_watch(watch);
-	}
-}
-
-void notify_overflow(struct filesystem *fs)
-{
-	LIST_EACH(watch, &fs->watches, struct watch, filesystem_link)
-		report_overflow(watch->inotify);
-}
-
-uint32_t notify_next_cookie(struct vfs *vfs)
-{
-	vfs->last_rename_cookie = vfs->last_rename_cookie % UINT32_MAX + 1;
-	return vfs->last_rename_cookie;
-}
+static const struct watch_ops watch_ops = {.report = report, .end = end_watch};
 
 static ssize_t inotify_read(struct file *file, struct io *io)
 {
@@ -238,13 +174,13 @@ static void inotify_describe(struct file *file, struct text *text)
 {
 	const struct inotify *inotify = file->state;
 
-	TREE_EACH(watch, &inotify->watches, struct watch, node) {
-		const struct inode *inode = watch->dentry->inode;
+	TREE_EACH(watch, &inotify->watches, struct inotify_watch, node) {
+		const struct inode *inode = watch->base.dentry->inode;
 		dev_t device = inode->fs->device;
 
 		text_printf(text, "inotify wd:%lx ino:%lx sdev:%x mask:%x ignored_mask:0 \n",
 			    watch->node.key, inode->number,
-			    major(device) << KERNEL_MINOR_BITS | minor(device), watch->mask);
+			    major(device) << KERNEL_MINOR_BITS | minor(device), watch->base.mask);
 	}
 }
 
@@ -252,7 +188,7 @@ static void inotify_release(struct file *file)
 {
 	struct inotify *inotify = file->state;
 
-	TREE_EACH(watch, &inotify->watches, struct watch, node)
+	TREE_EACH(watch, &inotify->watches, struct inotify_watch, node)
 		free_watch(watch);
 	LIST_EACH_SAFE(event, &inotify->events, struct event, link)
 		dequeue(inotify, event);
@@ -301,20 +237,16 @@ static int add_watch(struct inotify *inotify, struct dentry *target, uint32_t ma
 	if (inotify->vfs->inotify_watches >= INOTIFY_MAX_WATCHES ||
 	    inotify->last_descriptor == INT_MAX)
 		return -ENOSPC;
-	struct watch *watch = NEW(struct watch);
+	struct inotify_watch *watch = NEW(struct inotify_watch);
 	if (!watch)
 		return -ENOMEM;
 	int descriptor = ++inotify->last_descriptor;
 
 	watch->inotify = inotify;
-	watch->dentry = dentry_get(target);
-	watch->mask = mask;
+	watch->base.mask = mask;
 	tree_insert(&inotify->watches, &watch->node, descriptor);
-	list_append(&target->inode->watches, &watch->inode_link);
-	list_append(&target->fs->watches, &watch->filesystem_link);
 	inotify->vfs->inotify_watches++;
-	if (target->inode->ops->watched)
-		target->inode->ops->watched(target);
+	watch_attach(&watch->base, &watch_ops, target);
 	return descriptor;
 }
 
@@ -323,12 +255,12 @@ int inotify_watch(struct file *file, struct dentry *target, uint32_t mask)
 	uint32_t kept = mask & (IN_ALL_EVENTS | WATCH_OPTIONS);
 
 	LIST_EACH(watch, &target->inode->watches, struct watch, inode_link) {
-		if (watch->inotify != file->state)
+		if (watch->ops != &watch_ops || watch_of(watch)->inotify != file->state)
 			continue;
 		if (mask & IN_MASK_CREATE)
 			return -EEXIST;
 		watch->mask = mask & IN_MASK_ADD ? watch->mask | kept : kept;
-		return (int)watch->node.key;
+		return (int)watch_of(watch)->node.key;
 	}
 	return add_watch(file->state, target, kept);
 }
@@ -336,11 +268,11 @@ int inotify_watch(struct file *file, struct dentry *target, uint32_t mask)
 int inotify_unwatch(struct file *file, int descriptor)
 {
 	const struct inotify *inotify = file->state;
-	struct watch *watch =
-		TREE_ITEM(tree_find(&inotify->watches, descriptor), struct watch, node);
+	struct inotify_watch *watch =
+		TREE_ITEM(tree_find(&inotify->watches, descriptor), struct inotify_watch, node);
 
 	if (!watch)
 		return -EINVAL;
-	end_watch(watch);
+	end_watch(&watch->base);
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* Telling inotify what has happened. `mask` holds IN_ bits. None of these blocks. */
+/* Telling watches what has happened. `mask` holds IN_ bits. None of these blocks. */
 #pragma once
 
 #include <sys/inotify.h>
