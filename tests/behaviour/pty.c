@@ -1,5 +1,6 @@
 /* Pseudo-terminals: their names, their ends and their requests. */
 #include <dirent.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
@@ -129,6 +130,22 @@ TEST(speeds_are_kept_and_parity_is_not)
 	CHECK_EQ(settings.c_cflag, B9600 | CS8 | CREAD);
 	CHECK_EQ(settings.c_cc[VINTR], 'x');
 	CHECK(settings.c_lflag & IEXTEN);
+}
+
+TEST(root_can_lock_settings)
+{
+	struct pty_pair pty = open_pty();
+	struct termios state = {.c_lflag = ECHO};
+
+	require_capability(CAP_SYS_ADMIN);
+	CHECK_OK(ioctl(pty.slave, TIOCSLCKTRMIOS, &state));
+	CHANGE_TERMIOS(pty.slave, settings.c_lflag = 0);
+	CHECK_OK(tcgetattr(pty.slave, &state));
+	CHECK_EQ(state.c_lflag, ECHO);
+	become_ordinary_user();
+	CHECK_OK(ioctl(pty.master, TIOCGLCKTRMIOS, &state));
+	CHECK(state.c_lflag == ECHO && state.c_cflag == 0);
+	CHECK_FAILS(ioctl(pty.slave, TIOCSLCKTRMIOS, &state), EPERM);
 }
 
 static void expect_status(int master, int status)

@@ -56,10 +56,11 @@ struct tty {
 
 	size_t open_files;
 	bool ever_opened;
-	bool locked;	   /* by TIOCSPTLCK: it cannot be opened yet */
-	bool exclusive;	   /* by TIOCEXCL */
-	bool disconnected; /* the keyboard and screen have gone for good */
-	uint64_t hang_ups; /* a file that was opened before the latest is dead */
+	bool locked;			/* by TIOCSPTLCK: it cannot be opened yet */
+	struct termios locked_settings; /* by TIOCSLCKTRMIOS */
+	bool exclusive;			/* by TIOCEXCL */
+	bool disconnected;		/* the keyboard and screen have gone for good */
+	uint64_t hang_ups;		/* a file that was opened before the latest is dead */
 
 	/* These belong to `job_control`, and are NULL unless it is a controlling terminal. */
 	const struct job_control_ops *job_control;

@@ -94,6 +94,38 @@ static void normalize_settings(struct termios2 *termios)
 		input_code == B0 ? termios->c_ospeed : decode_speed(input_code, termios->c_ispeed);
 }
 
+static void keep_bits(tcflag_t *flags, tcflag_t old, tcflag_t locked)
+{
+	*flags = (*flags & ~locked) | (old & locked);
+}
+
+static void keep_locked_settings(const struct tty *tty, struct termios2 *termios)
+{
+	const struct termios2 *old = &tty->discipline.termios;
+
+	keep_bits(&termios->c_iflag, old->c_iflag, tty->locked_settings.c_iflag);
+	keep_bits(&termios->c_oflag, old->c_oflag, tty->locked_settings.c_oflag);
+	keep_bits(&termios->c_cflag, old->c_cflag, tty->locked_settings.c_cflag);
+	keep_bits(&termios->c_lflag, old->c_lflag, tty->locked_settings.c_lflag);
+	if (tty->locked_settings.c_line)
+		termios->c_line = old->c_line;
+	for (size_t i = 0; i < NCCS; i++) {
+		if (tty->locked_settings.c_cc[i])
+			termios->c_cc[i] = old->c_cc[i];
+	}
+}
+
+static int lock_settings(struct tty *tty, struct caller *caller, guest_addr from)
+{
+	struct termios locked;
+
+	if (!creds_capable(caller->creds, CAP_SYS_ADMIN))
+		return -EPERM;
+	TRY(caller_copy_in(caller, &locked, from, sizeof(locked)));
+	tty->locked_settings = locked;
+	return 0;
+}
+
 static size_t unsent_output(const struct tty *tty)
 {
 	return tty->driver->drains ? tty->discipline.output.length : 0;
@@ -113,6 +145,7 @@ static MAY_BLOCK int set_settings(struct tty *tty, struct caller *caller, guest_
 
 	TRY(tty_check_foreground(tty, caller, SIGTTOU));
 	TRY(read_settings(caller, from, form, &termios));
+	keep_locked_settings(tty, &termios);
 	normalize_settings(&termios);
 	if (time != SET_NOW)
 		TRY(drain(tty));
@@ -212,6 +245,11 @@ static MAY_BLOCK long settings_ioctl(struct tty *tty, struct caller *caller, uns
 		return set_settings(tty, caller, argument, FORM_PLAIN, request - TCSETS);
 	case TCSETS2 ... TCSETSF2:
 		return set_settings(tty, caller, argument, FORM_WITH_SPEEDS, request - TCSETS2);
+	case TIOCGLCKTRMIOS:
+		return caller_copy_out(caller, argument, &tty->locked_settings,
+				       sizeof(tty->locked_settings));
+	case TIOCSLCKTRMIOS:
+		return lock_settings(tty, caller, argument);
 	case TIOCGSOFTCAR:
 		return ioctl_put_int(caller, argument,
 				     (tty->discipline.termios.c_cflag & CLOCAL) != 0);
