@@ -10,7 +10,7 @@ from tools.coverage.report import REFERENCE, Call, Report, Test
 STYLE = Path(__file__).with_name("page.css")
 COLOURS = {"linux": "#7b8494", "sentry": "#2970e0", "runc": "#a05fd6", "runsc": "#e0702a"}
 OTHER_PLATFORM_COLOURS = ["#12a5b8", "#d6459b", "#6a8f12"]
-CHART_WIDTH, CHART_HEIGHT, CHART_MARGIN = 1100, 300, 50
+CHART_WIDTH, CHART_HEIGHT, CHART_MARGIN = 1100, 300, 64
 
 
 def _colour(report: Report, runtime: str) -> str:

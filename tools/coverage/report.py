@@ -43,7 +43,8 @@ class Score:
 
     @property
     def fraction(self) -> float:
-        return self.passed / self.total
+        """Rounded down to a thousandth, so that only a full score shows as 100.0%."""
+        return self.passed * 1000 // self.total / 1000
 
 
 @dataclass

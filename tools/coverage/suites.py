@@ -60,6 +60,8 @@ class CPython(Suite):
     MODULES = """multiprocessing_spawn multiprocessing_forkserver multiprocessing_fork asyncio
     subprocess socket signal io threading ssl selectors poll select epoll os posix fileio mmap fcntl
     pty resource time shutil tempfile glob pathlib httpservers""".split()
+    # No namespace confines vsock. Recent kernels lack UDP-Lite, and that crashes CPython's runner.
+    IGNORED = ["*VSOCK*", "*UDPLITE*"]
 
     def __init__(self) -> None:
         if not Linux().run(Job([PYTHON, "-c", "import test.test_glob"])).ok:
@@ -69,9 +71,10 @@ class CPython(Suite):
         return self.MODULES
 
     def run(self, runtime: Runtime, unit: str, seconds: float) -> list[Result]:
-        # Its own limit comes first, and says where it was stuck. No namespace confines vsock.
+        ignored = " ".join(f"--ignore '{pattern}'" for pattern in self.IGNORED)
+        # Its own limit comes first, and says where it was stuck.
         script = (f"{PYTHON} -m test --timeout {seconds * 0.9:.0f} --junit-xml $PWD/report.xml "
-                  f"--ignore '*VSOCK*' test_{unit} >&2; cat report.xml")
+                  f"{ignored} test_{unit} >&2; cat report.xml")
         finished = runtime.run(Job(["sh", "-c", script], seconds=seconds, as_root=True,
                                    wrapper=private_namespaces(runtime)))
         try:
