@@ -6,6 +6,7 @@ struct filesystem;
 struct kernel;
 struct pid;
 struct pid_namespace;
+struct task;
 
 /* These give a new reference, which must be released before the kernel is destroyed. */
 int procfs_create(struct pid_namespace *pids, struct filesystem **created);
@@ -16,3 +17,6 @@ int procfs_register_types(struct kernel *kernel);
 
 /* The id of an open /proc/PID directory, which serves as a pidfd; else NULL. No new reference. */
 struct pid *procfs_directory_pid(const struct file *file);
+
+/* setns(2), for a file of /proc/PID/ns. `kind` is the CLONE_NEW flag that it must be of, or 0. */
+int procfs_join_namespace(struct task *task, const struct file *file, int kind);

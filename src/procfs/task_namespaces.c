@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "procfs/procfs.h"
 #include "procfs/task_files.h"
 #include "vfs/open.h"
 #include "vfs/vfs.h"
@@ -20,12 +21,13 @@
 
 struct namespace_inode {
 	struct inode inode;
-	int kind; /* a CLONE_NEW flag */
+	int kind;			/* a CLONE_NEW flag */
+	struct mount_namespace *mounts; /* for CLONE_NEWNS, a reference */
 };
 
-static int kind_of(const struct file *file)
+static struct namespace_inode *namespace_of(struct inode *inode)
 {
-	return CONTAINER_OF(file->inode, struct namespace_inode, inode)->kind;
+	return CONTAINER_OF(inode, struct namespace_inode, inode);
 }
 
 static int open_owner(struct caller *caller);
@@ -33,7 +35,7 @@ static int open_owner(struct caller *caller);
 static long namespace_ioctl(struct file *file, struct caller *caller, unsigned request,
 			    guest_addr argument)
 {
-	int kind = kind_of(file);
+	int kind = namespace_of(file->inode)->kind;
 	uid_t root = 0;
 
 	switch (request) {
@@ -52,17 +54,21 @@ static long namespace_ioctl(struct file *file, struct caller *caller, unsigned r
 	}
 }
 
+static const struct file_ops namespace_file_ops = {.ioctl = namespace_ioctl};
+
 static int open_namespace(struct file *file, struct caller *caller)
 {
-	static const struct file_ops ops = {.ioctl = namespace_ioctl};
-
-	file->ops = &ops;
+	file->ops = &namespace_file_ops;
 	return 0;
 }
 
 static void destroy_inode(struct inode *inode)
 {
-	heap_free(CONTAINER_OF(inode, struct namespace_inode, inode));
+	struct namespace_inode *namespace = namespace_of(inode);
+
+	if (namespace->mounts)
+		mount_namespace_put(namespace->mounts);
+	heap_free(namespace);
 }
 
 static int create_path(struct vfs *vfs, const char *label, int kind, uint64_t number,
@@ -97,6 +103,13 @@ static int open_owner(struct caller *caller)
 	return fd_install(task_of(caller)->files, caller, file, true);
 }
 
+static uint64_t namespace_number(const struct task *task, int kind)
+{
+	if (kind == CLONE_NEWNS)
+		return FIRST_NUMBER + task->caller.fs->namespace->id;
+	return NUMBER_OF_KIND(kind) - (kind == CLONE_NEWPID ? task->pid->namespace->id * KINDS : 0);
+}
+
 static int follow_namespace(const struct proc_view *view, struct path *target)
 {
 	const struct fs_context *fs = view->task->caller.fs;
@@ -104,12 +117,34 @@ static int follow_namespace(const struct proc_view *view, struct path *target)
 
 	if (!fs)
 		return -ENOENT;
+	TRY(create_path(fs->vfs, view->entry->name, kind, namespace_number(view->task, kind),
+			target));
+	if (kind == CLONE_NEWNS) {
+		ref_get(&fs->namespace->ref);
+		namespace_of(path_inode(target))->mounts = fs->namespace;
+	}
+	return 0;
+}
 
-	uint64_t number =
-		kind == CLONE_NEWNS ? FIRST_NUMBER + fs->namespace->id : NUMBER_OF_KIND(kind);
-	if (kind == CLONE_NEWPID)
-		number -= view->task->pid->namespace->id * KINDS;
-	return create_path(fs->vfs, view->entry->name, kind, number, target);
+int procfs_join_namespace(struct task *task, const struct file *file, int kind)
+{
+	if (file->ops != &namespace_file_ops)
+		return -EINVAL;
+
+	const struct namespace_inode *namespace = namespace_of(file->inode);
+	/* Linux does not let a task join the user namespace that it is in. */
+	if ((kind && kind != namespace->kind) || namespace->kind == CLONE_NEWUSER)
+		return -EINVAL;
+	if (!task_capable(task, CAP_SYS_ADMIN) ||
+	    (namespace->mounts && !task_capable(task, CAP_SYS_CHROOT)))
+		return -EPERM;
+	/* No PID namespace lies beneath another, which is all that may be joined. */
+	if (!namespace->mounts)
+		return file->inode->number == namespace_number(task, namespace->kind) ? 0 : -EINVAL;
+	if (fs_context_shared(task->caller.fs))
+		return -EINVAL;
+	fs_context_join_mounts(task->caller.fs, namespace->mounts);
+	return 0;
 }
 
 #define NAMESPACE(name, kind)                                                                      \

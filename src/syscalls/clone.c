@@ -4,8 +4,10 @@
 #include <linux/sched.h>
 #include <string.h>
 
+#include "procfs/procfs.h"
 #include "sentry/copy.h"
 #include "sentry/mm/mm.h"
+#include "sentry/pidfd.h"
 #include "syscalls/table.h"
 
 #define OTHER_NAMESPACES                                                                           \
@@ -126,3 +128,13 @@ static long sys_unshare(struct task *task, uint64_t flags)
 	return 0;
 }
 SYSCALL(unshare, PARTIAL(ONLY_MOUNT_NAMESPACES), ARG_CLONE_FLAGS);
+
+static long sys_setns(struct task *task, int fd, int kind)
+{
+	AUTO(file) struct file *file = NULL;
+
+	TRY(fd_lookup(task->files, fd, &file));
+	return pidfd_pid(file) ? unsupported(task, -EINVAL)
+			       : procfs_join_namespace(task, file, kind);
+}
+SYSCALL(setns, PARTIAL("takes no pidfd"), ARG_FD, ARG_CLONE_FLAGS);

@@ -71,7 +71,6 @@ REFUSED(swapon, EPERM, NO_MACHINE);
 REFUSED(swapoff, EPERM, NO_MACHINE);
 REFUSED(iopl, EPERM, NO_MACHINE);
 REFUSED(ioperm, EPERM, NO_MACHINE);
-REFUSED(setns, EPERM, "no joining of namespaces");
 
 /* Numbers that Linux reserves and does not implement on x86-64. */
 REFUSED(uselib, ENOSYS, OBSOLETE);

@@ -77,6 +77,19 @@ int fs_context_unshare_mounts(struct fs_context *fs)
 	return 0;
 }
 
+void fs_context_join_mounts(struct fs_context *fs, struct mount_namespace *namespace)
+{
+	struct mount *top = namespace->root;
+
+	for (struct mount *above; (above = mount_on(top, top->root));)
+		top = above;
+	ref_get(&namespace->ref);
+	fs_context_set_root(fs, &(struct path){top, top->root});
+	fs_context_set_cwd(fs, &fs->root);
+	mount_namespace_put(fs->namespace);
+	fs->namespace = namespace;
+}
+
 void fs_context_set_cwd(struct fs_context *fs, const struct path *path)
 {
 	path_assign(&fs->cwd, path);

@@ -27,7 +27,6 @@ void notify_unmounted(struct filesystem *fs);
 
 /* Takes its own reference to the detached `root`. NULL without memory. */
 struct mount_namespace *mount_namespace_create(struct mount *root);
-void mount_namespace_put(struct mount_namespace *namespace);
 /* Visits `top` and the mounts beneath it, parents first. NULL at the end. */
 struct mount *mount_next(const struct mount *mount, const struct mount *top);
 /* A detached copy of the mount at `from`, rooted there; if `recursive`, with those beneath it. */

@@ -17,6 +17,8 @@ struct mount_namespace {
 	struct list mounts; /* by `namespace_link`, oldest first */
 };
 
+void mount_namespace_put(struct mount_namespace *namespace);
+
 struct mount {
 	struct ref ref; /* one is its namespace's */
 	struct filesystem *fs;

@@ -1,6 +1,7 @@
 /* Mounts, each test in a namespace of its own. */
 #include <linux/magic.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/inotify.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
@@ -244,6 +245,35 @@ TEST(a_namespace_keeps_its_mounts_to_itself)
 		     "/a\\040b tmpfs rw,nosuid,relatime,size=1024k"));
 	CHECK(strstr(read_file("/proc/self/mountinfo"),
 		     "/a\\040b rw,nosuid,relatime - tmpfs test rw,size=1024k"));
+}
+
+TEST(an_open_namespace_lives_on_and_can_be_joined)
+{
+	enter_private_namespace();
+	mount_tmpfs("dir", 0, NULL);
+	write_file("dir/file", "");
+
+	char *file = realpath("dir/file", NULL);
+	int first = CHECK_OK(open("/proc/self/ns/mnt", O_RDONLY));
+	CHECK_OK(unshare(CLONE_NEWNS));
+	CHECK_OK(umount("dir"));
+	CHECK(!exists(file));
+	CHECK_OK(setns(first, CLONE_NEWNS));
+	CHECK(exists(file));
+	CHECK_STREQ(getcwd(NULL, 0), "/");
+	CHECK_OK(setns(CHECK_OK(open("/proc/self/ns/uts", O_RDONLY)), 0));
+}
+
+TEST(joining_a_namespace_is_checked)
+{
+	int mounts = CHECK_OK(open("/proc/self/ns/mnt", O_RDONLY));
+
+	become_ordinary_user();
+	CHECK_FAILS(setns(-1, 0), EBADF);
+	CHECK_FAILS(setns(STDIN_FILENO, 0), EINVAL);
+	CHECK_FAILS(setns(mounts, CLONE_NEWNET), EINVAL);
+	CHECK_FAILS(setns(mounts, 0), EPERM);
+	CHECK_FAILS(setns(CHECK_OK(open("/proc/self/ns/user", O_RDONLY)), 0), EINVAL);
 }
 
 TEST(proc_can_be_mounted_again)
