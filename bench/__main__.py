@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 import bench.rows
+from bench import chart
 from bench.row import Row, SampleFailed, machine_busy_seconds
 from bench.table import Measured, Samples, Table
 from tools import runtimes
@@ -110,14 +111,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", metavar="ROW", help="a name, a pattern or a group")
     parser.add_argument("--list", action="store_true", help="name the rows")
     parser.add_argument("--runtimes", default="linux,sentry,runsc", metavar="A,B",
-                        help="of linux, sentry, sentry:PLATFORM, runc, runsc; default %(default)s")
+                        help="of linux, sentry, sentry:PLATFORM, runsc-c, runc, runsc; "
+                             "default %(default)s")
     parser.add_argument("--repeats", type=positive, default=5, metavar="N",
                         help="samples of each row; default %(default)s")
     parser.add_argument("--one-core", action="store_true", help="pin everything to one core")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the jobs, as SVG")
     arguments = parser.parse_args()
-    if arguments.json and not arguments.json.parent.is_dir():
-        parser.error(f"--json: {arguments.json.parent} is not a directory")
+    for flag, file in (("--json", arguments.json), ("--chart", arguments.chart)):
+        if file and not file.parent.is_dir():
+            parser.error(f"{flag}: {file.parent} is not a directory")
     return arguments
 
 
@@ -125,7 +129,7 @@ def main() -> int:
     arguments = parse_arguments()
     rows = select_rows(arguments.rows)
     if arguments.list:
-        print("\n".join(f"{row.group:12}{row.name}" for row in rows))
+        print("\n".join(f"{row.group:14}{row.name}" for row in rows))
         return 0
     build("sentry", "bench_programs")
     if build_type() == "Debug":
@@ -137,6 +141,9 @@ def main() -> int:
     results = measure_and_print(list(filter(runnable, rows)), contenders, arguments.repeats)
     if arguments.json:
         arguments.json.write_text(json.dumps(to_json(results, contenders), indent=1) + "\n")
+    if arguments.chart:
+        jobs = [each for each in results if each.row.group == "jobs"]
+        arguments.chart.write_text(chart.draw(jobs, [runtime.name for runtime in contenders]))
     everything = [(each.row.name, name, samples)
                   for each in results for name, samples in each.by_runtime.items()]
     for row_name, name, samples in everything:

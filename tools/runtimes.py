@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
@@ -22,6 +22,7 @@ DOCKER_CAPABILITIES = [
     f"CAP_{name}" for name in """CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID
     SETFCAP SETPCAP NET_BIND_SERVICE SYS_CHROOT KILL AUDIT_WRITE""".split()]
 SYSTEM_DIRECTORIES = ["/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64"]
+HOST_TMPFS = "/dev/shm"
 PEERS = ["runc", "runsc"]
 
 
@@ -36,6 +37,7 @@ class Job:
     exposed: Sequence[Path] = ()  # host directories that it must be able to read
     env: Mapping[str, str] = field(default_factory=dict)
     as_root: bool = False  # inside a sandbox; on Linux it is always the caller
+    writes_to_host: bool = False  # its directory is a tmpfs of the host's, not the sandbox's own
     sentry_flags: Sequence[str] = ()
     wrapper: Command = ()  # runs on the host, in front of the runtime: taskset, say
 
@@ -48,7 +50,8 @@ class Runtime:
     has_own_kernel: bool
 
     def run(self, job: Job) -> Finished:
-        with tempfile.TemporaryDirectory(prefix="sentry-job-", dir=self.scratch_parent(),
+        parent = HOST_TMPFS if job.writes_to_host else self.scratch_parent()
+        with tempfile.TemporaryDirectory(prefix="sentry-job-", dir=parent,
                                          ignore_cleanup_errors=True) as scratch:
             return self.run_in(job, Path(scratch))
 
@@ -72,10 +75,10 @@ class Linux(Runtime):
 
     def __init__(self, in_memory: bool = False) -> None:
         """With `in_memory`, jobs write to a tmpfs, as they do in a sandbox."""
-        self.in_memory = in_memory and not os.statvfs("/dev/shm").f_flag & os.ST_NOEXEC
+        self.in_memory = in_memory and not os.statvfs(HOST_TMPFS).f_flag & os.ST_NOEXEC
 
     def scratch_parent(self) -> str | None:
-        return "/dev/shm" if self.in_memory else None
+        return HOST_TMPFS if self.in_memory else None
 
     def run_in(self, job: Job, scratch: Path) -> Finished:
         scratch.chmod(0o1777)  # some jobs change user
@@ -105,6 +108,8 @@ class Sentry(Runtime):
         return [*job.wrapper, self.program, "run", *flags, "--", *job.command]
 
     def run_in(self, job: Job, scratch: Path) -> Finished:
+        if job.writes_to_host:
+            job = replace(job, sentry_flags=[*job.sentry_flags, "--rw", f"{scratch}:/tmp"])
         return process.run(self.command(job), seconds=job.seconds, cwd=scratch,
                            env=PLAIN_ENVIRONMENT)
 
@@ -129,17 +134,22 @@ class OciRuntime(Runtime):
 
     def root(self, scratch: Path) -> tuple[str, list[dict[str, Any]]]:
         """The root directory, and the mounts that put the system's programs in it."""
-        raise NotImplementedError
+        (scratch / "root").mkdir()
+        return "root", [_bind(path) for path in SYSTEM_DIRECTORIES if os.path.exists(path)]
 
     def configuration(self, job: Job, scratch: Path) -> dict[str, Any]:
         root, mounts = self.root(scratch)
+        work = _mount("/tmp", "tmpfs", "mode=1777")
+        if job.writes_to_host:
+            (scratch / "work").mkdir()
+            work = _mount("/tmp", "bind", "rbind") | {"source": str(scratch / "work")}
         mounts += [
             _mount("/proc", "proc"),
             _mount("/sys", "sysfs", "ro"),
             _mount("/dev", "tmpfs", "mode=755"),
             _mount("/dev/pts", "devpts", "newinstance", "ptmxmode=0666"),
             _mount("/dev/shm", "tmpfs", "mode=1777"),
-            _mount("/tmp", "tmpfs", "mode=1777"),
+            work,
             *map(_bind, job.exposed),
         ]
         return {
@@ -183,9 +193,13 @@ class Runc(OciRuntime):
             raise Unavailable("runc must be installed, and run by root")
         super().__init__(program)
 
-    def root(self, scratch: Path) -> tuple[str, list[dict[str, Any]]]:
-        (scratch / "root").mkdir()
-        return "root", [_bind(path) for path in SYSTEM_DIRECTORIES if os.path.exists(path)]
+
+class RunscC(OciRuntime):
+    name = "runsc-c"
+    has_own_kernel = True
+
+    def __init__(self) -> None:
+        super().__init__(BUILD / "runsc-c", ["--network=none", "--ignore-cgroups"])
 
 
 class Runsc(OciRuntime):
@@ -198,7 +212,7 @@ class Runsc(OciRuntime):
         except gvisor.FetchError as error:
             raise Unavailable(f"{error}; set RUNSC to the path of a runsc") from error
         rootless = ["--rootless"] if os.geteuid() != 0 else []
-        super().__init__(program, ["--network=none", "--ignore-cgroups", "--overlay2=all:memory",
+        super().__init__(program, ["--network=none", "--ignore-cgroups", "--overlay2=root:memory",
                                    *rootless])
 
     def root(self, scratch: Path) -> tuple[str, list[dict[str, Any]]]:
@@ -207,7 +221,7 @@ class Runsc(OciRuntime):
 
 
 def by_name(name: str, in_memory: bool = False) -> Runtime:
-    """linux, sentry, sentry:PLATFORM, runc or runsc, tried once. Raises Unavailable."""
+    """linux, sentry, sentry:PLATFORM, runsc-c, runc or runsc, tried once. Raises Unavailable."""
     kind, _, platform = name.partition(":")
     runtime: Runtime
     if kind == "sentry":
@@ -216,10 +230,13 @@ def by_name(name: str, in_memory: bool = False) -> Runtime:
         runtime = Linux(in_memory)
     elif name == "runc":
         runtime = Runc()
+    elif name == "runsc-c":
+        runtime = RunscC()
     elif name == "runsc":
         runtime = Runsc()
     else:
-        raise Unavailable("the runtimes are linux, sentry, sentry:PLATFORM, runc and runsc")
+        raise Unavailable("the runtimes are linux, sentry, sentry:PLATFORM, runsc-c, runc and "
+                          "runsc")
     try:
         trial = runtime.run(Job(["/bin/true"], seconds=30))
     except OSError as error:

@@ -366,7 +366,7 @@ void show_value(struct text *text, enum argument_kind kind, uint64_t value)
 		show_signal(text, (int)value);
 	else if (kind == ARG_CLONE_FLAGS)
 		show_clone_flags(text, value);
-	else if (kind != ARG_HEX && value == 0)
+	else if (kind != ARG_HEX && kind != ARG_FLOCK_OR_HEX && value == 0)
 		text_puts(text, "NULL");
 	else
 		text_printf(text, "%#lx", value);

@@ -1,5 +1,6 @@
 #include "syscalls/table.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -111,6 +112,7 @@ static const struct input_hint hint_for_kind[ARGUMENT_KINDS] = {
 	[ARG_SIGSET] = {HINT_FIXED, .size = sizeof(signal_set)},
 	[ARG_SIGACTION] = {HINT_FIXED, .size = sizeof(struct signal_action)},
 	[ARG_TIMESPEC] = {HINT_FIXED, .size = sizeof(struct timespec)},
+	[ARG_FLOCK_OR_HEX] = {HINT_FIXED, .size = sizeof(struct flock)},
 	[ARG_EPOLL_EVENT] = {HINT_FIXED, .size = sizeof(struct epoll_event)},
 };
 

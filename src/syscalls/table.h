@@ -55,6 +55,7 @@ enum __attribute__((packed)) argument_kind {
 	ARG_SIGACTION,
 	ARG_TIMESPEC,
 	ARG_EPOLL_EVENT,
+	ARG_FLOCK_OR_HEX,
 	/* Pointers to what the call writes. */
 	ARG_OUT_BYTES, /* as many as the result says */
 	ARG_OUT_STAT,

@@ -170,7 +170,7 @@ int template_start(struct platform *platform, const struct platform_options *opt
 		   struct error *error);
 
 /* space.c */
-int space_allocate(struct lane *lane, struct space **space, struct thread **first);
+int space_allocate(struct lane *lane, struct space **allocated, struct thread **first);
 void thread_register(struct thread *thread, pid_t id);
 struct thread *thread_find(struct platform *platform, pid_t id);
 /* Forks the host process of `parent`. */
