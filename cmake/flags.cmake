@@ -30,6 +30,14 @@ elseif(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   target_compile_options(product_flags INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+# For clang alone, which does not define the macro. Warnings are the other builds' business.
+option(SENTRY_FUZZ "Instrument for libFuzzer; needs SENTRY_SANITIZE" OFF)
+if(SENTRY_FUZZ)
+  target_compile_options(product_flags INTERFACE -O1 -fsanitize=fuzzer-no-link)
+  target_compile_definitions(product_flags INTERFACE __SANITIZE_ADDRESS__)
+  target_compile_options(warnings INTERFACE -w)
+endif()
+
 if(SENTRY_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
   target_compile_definitions(product_flags INTERFACE SENTRY_DEBUG)
 endif()

@@ -1,5 +1,6 @@
 add_subdirectory(behaviour)
 add_subdirectory(faults)
+add_subdirectory(fuzz)
 add_subdirectory(hosts)
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 

@@ -26,7 +26,7 @@ def _program(subject: str) -> Path:
     return DIRECTORY / f"behaviour_{subject}"
 
 
-def _test_names(subject: str) -> list[str]:
+def test_names(subject: str) -> list[str]:
     listing = subprocess.run([_program(subject), "--list"], capture_output=True, text=True)
     return listing.stdout.split()
 
@@ -42,7 +42,7 @@ def run(runtime: Runtime, subject: str, seconds: float = SECONDS_A_PROGRAM) -> l
     reported = {name: Result(f"{subject}/{name}", word.lower(), detail)
                 for word, name, detail in RESULT_LINE.findall(finished.stdout)}
     results = [reported.get(name, Result(f"{subject}/{name}", FAIL, "did not finish"))
-               for name in _test_names(subject)]
+               for name in test_names(subject)]
     expected_status = int(any(result.outcome == FAIL for result in reported.values()))
     # A sanitizer's report or a leak can come with any status.
     complaint = re.search(r"Sanitizer|runtime error:|^sentry: internal", finished.stderr, re.M)
@@ -58,7 +58,7 @@ def _calls_made(subject: str) -> list[tuple[str, str]]:
     that make calls between tests belong to the runner, and do not count.
     """
     trace = TRACE_LINE.findall(_run(Sentry(), subject, SECONDS_A_PROGRAM, ["--strace"]).stderr)
-    tests = iter(_test_names(subject))
+    tests = iter(test_names(subject))
     test = None
     runner_tasks: set[str] = set()
     made = set()

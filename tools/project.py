@@ -10,6 +10,13 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[1]
 BUILD = TOP / "build"
 SANITIZED_BUILD = TOP / "build-asan"
+FUZZING_BUILD = TOP / "build-fuzz"
+# How each build directory differs from the default.
+BUILD_OPTIONS = {
+    SANITIZED_BUILD: ["-DSENTRY_SANITIZE=ON", "-DCMAKE_BUILD_TYPE=Debug"],
+    FUZZING_BUILD: ["-DSENTRY_SANITIZE=ON", "-DSENTRY_FUZZ=ON", "-DCMAKE_BUILD_TYPE=Debug",
+                    "-DCMAKE_C_COMPILER=clang"],
+}
 CORES = len(os.sched_getaffinity(0))
 PYTHON = "/usr/bin/python3"
 # The user's own PATH may lead to programs under a home directory, which no guest sees.
@@ -27,9 +34,7 @@ def build(*targets: str, directory: Path = BUILD) -> None:
     """Builds the targets, or exits with the compiler's messages."""
     configure = ["cmake", "-S", str(TOP), "-B", str(directory)]
     if not (directory / "CMakeCache.txt").exists():
-        configure += ["-G", "Ninja"]
-        if directory == SANITIZED_BUILD:
-            configure += ["-DSENTRY_SANITIZE=ON", "-DCMAKE_BUILD_TYPE=Debug"]
+        configure += ["-G", "Ninja", *BUILD_OPTIONS.get(directory, [])]
     # Configuring again notices packages that were installed since the last time.
     commands = [configure]
     if targets:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
 from tools import behaviour, compatibility, lint, ordinary_user, process
+from tools.fuzz import targets
 from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, build
 from tools.results import FAIL, PASS, SKIP, Result, junit_results, verdict
 from tools.runtimes import Linux, Runtime, Sentry
@@ -119,6 +120,11 @@ def sanitized_sandbox() -> Iterable[Result]:
     return run_behaviour_tests(Sentry(build=SANITIZED_BUILD))
 
 
+def fuzz() -> Iterable[Result]:
+    """each fuzz target on its seeds and on fixed mutants of them, under ASan and UBSan"""
+    return targets.short_pass()
+
+
 def slow() -> Iterable[Result]:
     """system tests that need large toolchains or much time; only when named"""
     return run_pytest("slow")
@@ -133,7 +139,7 @@ STAGES: dict[str, Stage] = {
     "unit": unit, "linux": linux, "sandbox": sandbox, "reach": reach, "docs": docs,
     "unprivileged": unprivileged,
     "system": system, "asan-unit": sanitized_unit, "asan-sandbox": sanitized_sandbox,
-    "slow": slow, "lint": linters,
+    "asan-fuzz": fuzz, "slow": slow, "lint": linters,
 }
 DEFAULT_STAGES = [name for name in STAGES if name not in ("slow", "lint")]
 

@@ -1,0 +1,35 @@
+# Each targets/NAME.c becomes fuzz_NAME: with libFuzzer under SENTRY_FUZZ, else with replay.c.
+
+add_sentry_program(recording_sentry support/recorder.c)
+target_include_directories(recording_sentry PRIVATE .)
+foreach(function thread_run thread_read thread_read_sent mm_read copy_string_from_guest)
+  target_link_options(recording_sentry PRIVATE -Wl,--wrap=${function})
+endforeach()
+
+# They are of use only under the sanitizers, but the linter looks for their flags in every build.
+set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+
+add_library(scripted OBJECT support/scripted_kernel.c support/scripted_platform.c)
+target_include_directories(scripted PRIVATE .)
+target_link_libraries(scripted PUBLIC layer_runtime)
+# The real platform is linked too, for what the script leaves alone, and the first definition wins.
+target_link_options(scripted INTERFACE -Wl,--wrap=clock_gettime,--allow-multiple-definition)
+
+add_custom_target(fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS targets/*.c)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(fuzz_${name} ${source})
+  target_include_directories(fuzz_${name} PRIVATE .)
+  if(name MATCHES "^(calls|loader)$")
+    target_link_libraries(fuzz_${name} PRIVATE scripted ${all_layers})
+  else()
+    target_link_libraries(fuzz_${name} PRIVATE layer_runtime)
+  endif()
+  if(SENTRY_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE support/replay.c)
+  endif()
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()

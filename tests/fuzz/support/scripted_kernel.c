@@ -1,0 +1,160 @@
+#include "support/scripted_kernel.h"
+
+#include <elf.h>
+#include <fcntl.h>
+
+#include "base/heap.h"
+#include "base/loop.h"
+#include "runtime/guest_tree.h"
+#include "runtime/system_view.h"
+#include "sentry/task.h"
+#include "sockets/socket.h"
+#include "support/scripted_platform.h"
+#include "syscalls/table.h"
+#include "vfs/open.h"
+#include "vfs/overlay/overlay.h"
+#include "vfs/setup.h"
+#include "vfs/tmpfs/tmpfs.h"
+#include "vfs/vfs.h"
+
+#define USUAL_HEAP (32 * MIB)
+#define LITTLE_HEAP (256 * KIB)
+#define ORDINARY_ID 1000
+#define WORK "/tmp"
+
+struct input minimal_program(void)
+{
+	static const struct {
+		Elf64_Ehdr header;
+		Elf64_Phdr segment;
+	} file = {
+		{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT},
+		 .e_type = ET_DYN,
+		 .e_machine = EM_X86_64,
+		 .e_version = EV_CURRENT,
+		 .e_phoff = sizeof(Elf64_Ehdr),
+		 .e_phentsize = sizeof(Elf64_Phdr),
+		 .e_phnum = 1},
+		{.p_type = PT_LOAD, .p_flags = PF_R | PF_W, .p_memsz = MIB},
+	};
+
+	return (struct input){(const uint8_t *)&file, sizeof(file)};
+}
+
+static struct sandbox_spec *spec_for_all_inputs(void)
+{
+	static struct sandbox_spec spec = {.directory = "/"};
+
+	if (spec.view_count == 0) {
+		ASSERT(loop_init() == 0);
+		spec_add_view(&spec, &(struct view_entry){VIEW_TMPFS, "/", .mode = 0755});
+		system_view_add_fresh(&spec);
+	}
+	return &spec;
+}
+
+static void cover_with_overlay(struct caller *root, struct vfs *vfs)
+{
+	AUTO(path) struct path lower = {0};
+	AUTO(filesystem) struct filesystem *overlay = NULL;
+
+	ASSERT(setup_file(root, WORK "/file", 0666, "lower", strlen("lower")) == 0);
+	ASSERT(setup_file(root, WORK "/a/b", 0666, "lower", strlen("lower")) == 0);
+	ASSERT(setup_symlink(root, "file", WORK "/link") == 0);
+	ASSERT(path_lookup(root, NULL, WORK, 0, &lower) == 0);
+	ASSERT(overlay_create(vfs, lower.dentry->fs, NULL, &overlay) == 0);
+	ASSERT(setup_mount(root, WORK, overlay->root, "overlay", 0) == 0);
+}
+
+static void furnish(struct fs_context *fs, struct vfs *vfs, unsigned mode, struct input program)
+{
+	AUTO(setup_caller) struct caller root = {0};
+	AUTO(path) struct path work = {0};
+	struct input loader = minimal_program();
+
+	ASSERT(setup_caller_init(&root, fs, 0, 0) == 0);
+	ASSERT(setup_file(&root, "/program", 0755, program.bytes, program.length) == 0);
+	ASSERT(setup_file(&root, "/loader", 0755, loader.bytes, loader.length) == 0);
+	if (mode & MODE_OVERLAY)
+		cover_with_overlay(&root, vfs);
+	ASSERT(path_lookup(&root, NULL, WORK, 0, &work) == 0);
+	fs_context_set_cwd(fs, &work);
+}
+
+static int prepare_first_task(struct task *task, void *mode)
+{
+	AUTO(file) struct file *null = NULL;
+
+	TRY(vfs_open(&task->caller, NULL, "/dev/null", &(struct open_request){O_RDWR}, &null));
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		TRY(fd_install_at(task->files, null, fd, false));
+	if (*(unsigned *)mode & MODE_LITTLE_MEMORY)
+		heap_set_limit(heap_in_use() + LITTLE_HEAP);
+	return 0;
+}
+
+static void run_program(struct kernel *kernel, struct fs_context *fs, unsigned mode)
+{
+	uid_t id = mode & MODE_ORDINARY_USER ? ORDINARY_ID : 0;
+	AUTO(creds) struct creds *creds = creds_create(id, id, UINT64_MAX >> (63 - CAP_LAST_CAP));
+	struct program_spec program = {
+		.path = "/program",
+		.arguments = (char *[]){"program", "argument", NULL},
+		.environment = (char *[]){"NAME=value", NULL},
+		.creds = creds,
+		.fs = fs,
+		.files = fd_table_create(),
+		.prepare = prepare_first_task,
+		.context = &mode,
+	};
+	struct error error;
+
+	kernel_run(kernel, &program, &error);
+	fd_table_put(program.files);
+}
+
+/* A trace is worth making, for the code that it runs, and not worth reading. */
+static void choose_log(bool quiet)
+{
+	static int null = -1;
+
+	if (null < 0)
+		null = open("/dev/null", O_WRONLY);
+	log_set_fd(quiet ? null : STDERR_FILENO);
+}
+
+void scripted_kernel_run(unsigned mode, struct input program, struct input script)
+{
+	struct sandbox_spec *spec = spec_for_all_inputs();
+	struct kernel_options options = {.platform = scripted_platform(),
+					 .handle_syscall = syscall_dispatch,
+					 .memory_bytes = GIB,
+					 .max_tasks = 64,
+					 .strace = mode & MODE_STRACE};
+	struct guest_tree tree = {0};
+	struct kernel *kernel;
+	struct error error;
+
+	CPU_SET(0, &options.cpus);
+	CPU_SET(1, &options.cpus);
+	heap_set_limit(USUAL_HEAP);
+	ASSERT(vfs_create(&options.vfs) == 0);
+	options.vfs->memory_budget->max_bytes = USUAL_HEAP / 2;
+	ASSERT(kernel_create(&options, &kernel) == 0);
+	scripted_platform_begin(kernel, script);
+	ASSERT(guest_tree_build(&tree, spec, kernel, NULL, &error) == 0);
+	furnish(tree.fs, options.vfs, mode, program);
+
+	choose_log(options.strace);
+	run_program(kernel, tree.fs, mode);
+	choose_log(false);
+
+	sockets_destroy(kernel);
+	guest_tree_release(&tree);
+	kernel_destroy(kernel);
+	vfs_destroy(options.vfs);
+	scripted_platform_end();
+	ASSERT(heap_in_use() == 0);
+	ASSERT(timer_queue_next(loop_timers()) == NO_DEADLINE);
+}

@@ -1,0 +1,1 @@
+"""Fuzzers of what a guest, a peer or a hijacked sentry can send."""

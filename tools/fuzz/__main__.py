@@ -1,0 +1,82 @@
+"""Runs the named fuzzers, or all, with libFuzzer under ASan and UBSan, each inside a sandbox.
+
+A corpus grows in build-fuzz/work/TARGET/corpus. An input that finds a fault is saved beside it.
+"""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from tools.fuzz.targets import TARGETS, Target
+from tools.project import FUZZING_BUILD, build, positive, say
+
+SECONDS_AN_INPUT = 30
+SECONDS_TO_LOAD_A_CORPUS = 600
+FUNCTION_LINE = re.compile(r"^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) \S+ (\S+):", re.M)
+NOISE = re.compile(r"^(#\d+\t|\s*NEW_FUNC|(UN)?COVERED_FUNC|\s+UNCOVERED_PC|INFO:).*\n", re.M)
+
+
+def workplace(target: Target) -> Path:
+    directory = FUZZING_BUILD / "work" / target.name
+    if not (directory / "corpus").exists():
+        say(f"making seeds for {target.name}")
+        target.write_seeds(directory / "corpus")
+    return directory
+
+
+def edges_reached(target: Target, log: str) -> str:
+    counts = [(int(reached), int(edges)) for reached, edges, path in FUNCTION_LINE.findall(log)
+              if any(f"/src/{source}" in path for source in target.sources)]
+    reached, edges = sum(pair[0] for pair in counts), sum(pair[1] for pair in counts)
+    return f"{reached} of {edges} edges in {', '.join(target.sources)}"
+
+
+def fuzz(target: Target, seconds: int) -> bool:
+    directory = workplace(target)
+    finished = target.run(FUZZING_BUILD, directory,
+                          [f"-max_total_time={seconds}", f"-max_len={target.max_length}",
+                           f"-timeout={SECONDS_AN_INPUT}", "-rss_limit_mb=0",
+                           "-malloc_limit_mb=512", "-print_coverage=1", "-print_funcs=0",
+                           f"-artifact_prefix={directory}/", directory / "corpus"],
+                          seconds + SECONDS_TO_LOAD_A_CORPUS)
+    (directory / "log").write_text(finished.stderr)
+    done = re.search(r"^Done (\d+) runs in (\d+) second", finished.stderr, re.M)
+    if finished.ok and done:
+        print(f"{target.name}: clean for {done[1]} inputs in {done[2]} s; "
+              f"{edges_reached(target, finished.stderr)}", flush=True)
+    else:
+        print(f"{NOISE.sub('', finished.stderr)[:8000]}\n"
+              f"{target.name}: FAILED with {finished.ending}; see {directory}", flush=True)
+    return finished.ok
+
+
+def reproduce(target: Target, file: Path) -> bool:
+    finished = target.run(FUZZING_BUILD, file.parent, [file], 10 * SECONDS_AN_INPUT)
+    print(finished.stderr)
+    return finished.ok
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__,
+                                     epilog=f"targets: {', '.join(TARGETS)}")
+    parser.add_argument("targets", nargs="*", metavar="TARGET")
+    parser.add_argument("--seconds", type=positive, default=1200, help="for each (default: 1200)")
+    parser.add_argument("--input", type=Path, metavar="FILE", help="run one target on this alone")
+    arguments = parser.parse_args()
+    for name in arguments.targets:
+        if name not in TARGETS:
+            parser.error(f"no target is named {name}; choose from {', '.join(TARGETS)}")
+    if arguments.input and (len(arguments.targets) != 1 or not arguments.input.is_file()):
+        parser.error("--input needs a file that exists, and one target")
+
+    chosen = [TARGETS[name] for name in arguments.targets or TARGETS]
+    build("sentry")
+    build(*(f"fuzz_{target.name}" for target in chosen), directory=FUZZING_BUILD)
+    if arguments.input:
+        return not reproduce(chosen[0], arguments.input.resolve())
+    return not all([fuzz(target, arguments.seconds) for target in chosen])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,152 @@
+"""Valid inputs for the fuzzers to start from, in the formats of tests/fuzz/."""
+
+import stat
+import struct
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+from tools import behaviour, process
+from tools.project import BUILD, CORES, PLAIN_ENVIRONMENT, build
+
+FIRST_TAG = 0xf0
+TAG_32_BITS = 0xfe
+NO_HANDLE = 2**32 - 1
+
+
+def numbers(*values: int) -> bytes:
+    """As input_number() reads them."""
+    return b"".join(bytes([value]) if value < FIRST_TAG else struct.pack("<BI", TAG_32_BITS, value)
+                    for value in values)
+
+
+def record(content: bytes) -> bytes:
+    return numbers(len(content)) + content
+
+
+def _recording(test: tuple[str, str]) -> bytes:
+    subject, name = test
+    with tempfile.TemporaryDirectory() as scratch:
+        script = Path(scratch, "script")
+        process.run([BUILD / "tests/fuzz/recording_sentry", "run", "--user", "0:0", "--cap-add",
+                     "ALL", "--cwd", "/tmp", behaviour.DIRECTORY / f"behaviour_{subject}", name],
+                    seconds=2, cwd=Path(scratch),
+                    env=PLAIN_ENVIRONMENT | {"SCRIPT_RECORD": str(script)})
+        content = script.read_bytes() if script.exists() else b""
+    return content[8:][:int.from_bytes(content[:8], "little")]
+
+
+def calls(stride: int) -> Iterator[bytes]:
+    """The calls that behaviour tests make, in each mode in turn."""
+    build("recording_sentry", "behaviour_tests")
+    tests = [(subject, name) for subject in behaviour.subjects()
+             for name in behaviour.test_names(subject)]
+    for script in process.in_parallel(_recording, tests[::stride], CORES):
+        yield bytes([len(script) % 4]) + script
+
+
+def _elf(kind: int, base: int, loader: bytes) -> bytes:
+    interpreter, load, stack = 3, 1, 0x6474e551
+    segments = [(load, 5, 0, base, 0, 400, 400, 4096), (load, 6, 400, base + 4496, 0, 50, 9000, 0),
+                (stack, 6, 0, 0, 0, 0, 0, 0)]
+    if loader:
+        segments.append((interpreter, 4, 400, 0, 0, len(loader) + 1, 0, 0))
+    header = struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", kind, 62, 1, base, 64, 0, 0, 64,
+                         56, len(segments), 0, 0, 0)
+    table = b"".join(struct.pack("<IIQQQQQQ", *segment) for segment in segments)
+    return (header + table).ljust(400, b"\0") + loader.ljust(50, b"\0")
+
+
+def loader(stride: int) -> Iterator[bytes]:
+    for name in [b"", b"/loader", b"/program"]:
+        yield _elf(2, 0x400000, name)
+        yield _elf(3, 0, name)
+        yield b"#! " + name + b" an argument \r\n"
+
+
+def _segment(flags: int, offset: int = 0, acked: int = 0, length: int = 0, options: bytes = b"",
+             sack: tuple[int, ...] = (), v6: int = 0) -> bytes:
+    shape = v6 | bool(sack) << 1 | len(options) // 4 << 2
+    return (bytes([2, 0, shape, flags]) + numbers(offset, acked, 30000, 1, *sack) + options
+            + numbers(length))
+
+
+def packets(stride: int) -> Iterator[bytes]:
+    fin, syn, ack, urgent = 1, 2, 16, 32
+    own, peer = bytes([2, 0, 0, 0, 0, 1]), bytes([2, 0, 0, 0, 0, 2])
+    own6, peer6 = (b"\xfd" + bytes(14) + bytes([last]) for last in (1, 2))
+    icmp, icmp6, udp, routing, fragment, hop_options, over_v6 = 0, 1, 2, 4, 5, 6, 8
+
+    def payload(protocol: int, content: bytes, fragment_field: int = 0) -> bytes:
+        return bytes([1, protocol]) + numbers(fragment_field) + record(content)
+
+    def use(how: int, length: int = 0) -> bytes:
+        return bytes([5, 0, how]) + numbers(length)
+
+    def wait(power: int) -> bytes:
+        return bytes([3, power])
+
+    neighbours = (b"\0" + record(own + peer + bytes.fromhex("0806 0001 0800 0604 0001") + peer
+                                 + bytes([10, 0, 0, 2]) + own + bytes([10, 0, 0, 1]))
+                  + payload(icmp6 + over_v6, b"\x87" + bytes(7) + own6 + b"\1\1" + peer)
+                  + payload(icmp6 + over_v6, b"\x88\0\0\0\x60\0\0\0" + peer6 + b"\2\1" + peer))
+    talk = (use(0, 20000) + _segment(ack, sack=(2920, 4380)) + wait(9) + _segment(ack, acked=1460)
+            + _segment(ack, offset=200, length=100) + _segment(ack | urgent, length=200) + use(5)
+            + use(3, 999) + _segment(ack, acked=1460) + use(7 + 32) + wait(12) + use(6)
+            + _segment(ack | fin) + wait(17))
+    options = bytes.fromhex("020405b4 01010402 01030307 0101080a 00000001 00000000")
+    datagram = bytes.fromhex("0035 0035 0010 0000") + b"datagram"
+    quoted = {0: bytes.fromhex("45000024 00000000 40110000 0a000001 0a000002") + datagram,
+              1: bytes.fromhex("60000000 0010 1140") + own6 + peer6 + datagram}
+    for v6 in (0, 1):
+        for offer in (b"", options[:12], options):
+            yield (neighbours + _segment(syn, options=offer, v6=v6) + _segment(ack, acked=1)
+                   + bytes([4, 0, 0]) + talk)
+            yield (neighbours + bytes([4, 0, 2 + v6]) + _segment(syn | ack, acked=1, options=offer)
+                   + talk)
+        yield (bytes([6, v6]) + numbers(3000) + neighbours + payload(udp + over_v6 * v6, datagram)
+               + payload(icmp + 9 * v6, [b"\3\4", b"\2\0"][v6] + b"\0\0\0\0\5\x10" + quoted[v6])
+               + payload(icmp + 9 * v6, [b"\x08", b"\x80"][v6] + bytes(7) + b"echo") + wait(16))
+    yield payload(udp, datagram[8:], 1) + payload(udp, datagram[:8], 0x2000) + wait(16)
+    yield (payload(fragment + over_v6, bytes.fromhex("1100 0001 00000001") + datagram[:8])
+           + payload(fragment + over_v6, bytes.fromhex("1100 0008 00000001") + datagram[8:]))
+    for extension in (routing, hop_options):
+        yield payload(extension + over_v6, bytes.fromhex("1100 0100 0102 0000") + datagram)
+
+
+def gofer(stride: int) -> Iterator[bytes]:
+    def request(operation: int, handle: int, path: str = "", names: str = "", data: bytes = b"",
+                flags: int = 0, other: int = 0, mode: int = 0o644) -> bytes:
+        parts = ["".join(f"{name}\0" for name in text.split()).encode() for text in (path, names)]
+        return (numbers(operation, flags, handle, other, 3, 4, mode, 0, 0)
+                + b"".join(map(record, [*parts, data])) + b"\0")
+
+    attribute = b"user.a\0"
+    for root in range(3):
+        for name in ["f", "d", "d f", "l", "u s", "q", "p", "h"]:
+            yield (request(0, root, names=name, flags=3) + request(1, root, name)
+                   + request(2, root, names=name) + request(3, root, name)
+                   + request(4, root, name) + request(5, root) + request(9, root, name, flags=2)
+                   + request(15, root, name, data=attribute + b"value")
+                   + request(6, root, name, data=attribute) + request(7, root, name)
+                   + request(16, root, name, data=attribute) + request(17, root, name)
+                   + request(14, root, name, flags=0x380) + request(11, root, "d", "n", other=4)
+                   + request(13, root, names=f"{name} m", other=root)
+                   + request(12, root, names="m") + request(8, 0, data=struct.pack("<Ii", 4, 1)))
+        yield b"".join(
+            request(10, root, names=str(kind), mode=kind | 0o755, data=b"/" * stat.S_ISLNK(kind))
+            for kind in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK, stat.S_IFIFO, stat.S_IFCHR))
+
+
+def mailbox(stride: int) -> Iterator[bytes]:
+    run, read, write, order, commit, get_fpu, set_fpu, swap = (bytes([step]) for step in range(8))
+    repeat_order, interrupt = b"\3", b"\7"
+
+    def event(kind: int, result: int = 0, fpu_offset: int = 0) -> bytes:
+        return bytes([0, kind]) + numbers(result, 11, fpu_offset, 4096, 0, 64, 8192, 64, 1000)
+
+    for kind in range(7):
+        yield (run + interrupt + event(kind, 1, 64) + read + numbers(4100, 100) + write
+               + numbers(8192, 100) + write + numbers(8293, 5000) + get_fpu + set_fpu + order
+               + commit + repeat_order + event(0) + swap + event(0, 1) + order + run + repeat_order
+               + b"\5" + numbers(200) + record(bytes(8)) + event(1))

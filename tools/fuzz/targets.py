@@ -1,0 +1,69 @@
+"""The fuzz targets, each of which runs inside a sandbox, and their short pass for the tests."""
+
+import hashlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterable, Iterator
+
+from tools import process
+from tools.fuzz import seeds
+from tools.process import Command, Finished
+from tools.project import BUILD, CORES, PLAIN_ENVIRONMENT, SANITIZED_BUILD, build
+from tools.results import Result, verdict
+
+# The counted heap finds leaks. Filling whole blocks lets a target see one that was never written.
+SANITIZER_FLAGS = [
+    "--env", "ASAN_OPTIONS=detect_leaks=0:max_malloc_fill_size=1048576:handle_sigill=1:"
+    "allocator_may_return_null=1:quarantine_size_mb=32",
+    "--env", "UBSAN_OPTIONS=print_stacktrace=1"]
+SHORT_PASS_STRIDE = 8
+SECONDS_A_SHORT_PASS = 300
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    seeds: Callable[[int], Iterable[bytes]]  # of many, it takes every Nth
+    max_length: int
+    mutants: int  # in the short pass
+    sources: tuple[str, ...]  # under src/: what it is meant to reach
+
+    def write_seeds(self, directory: Path, stride: int = 1) -> None:
+        directory.mkdir(parents=True)
+        for seed in self.seeds(stride):
+            (directory / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+
+    def run(self, built: Path, directory: Path, arguments: Command, seconds: float) -> Finished:
+        """It can write to `directory`. A target may leave that, so give it absolute paths."""
+        return process.run([BUILD / "sentry", "run", "--user", "0:0", "--cap-add", "SYS_ADMIN",
+                            "--rw", ".", *SANITIZER_FLAGS, "--",
+                            built / f"tests/fuzz/fuzz_{self.name}", *arguments],
+                           seconds=seconds, cwd=directory, env=PLAIN_ENVIRONMENT)
+
+
+TARGETS = {target.name: target for target in [
+    Target("calls", seeds.calls, 8192, 600, ("syscalls", "sentry", "vfs", "sockets", "procfs")),
+    Target("loader", seeds.loader, 1024, 300, ("sentry/exec",)),
+    Target("mailbox", seeds.mailbox, 1024, 1000, ("platform/spaces",)),
+    Target("packets", seeds.packets, 4096, 3000, ("netstack",)),
+    Target("gofer", seeds.gofer, 4096, 200, ("gofer/server",)),
+]}
+
+
+def short_pass() -> Iterator[Result]:
+    build("sentry")
+    build("fuzzers", directory=SANITIZED_BUILD)
+    with tempfile.TemporaryDirectory() as scratch:
+        def replay(target: Target) -> Result:
+            directory = Path(scratch, target.name)
+            files = sorted(directory.iterdir())
+            finished = target.run(SANITIZED_BUILD, directory, [str(target.mutants), *files],
+                                  SECONDS_A_SHORT_PASS)
+            last_input = finished.stdout.rstrip().rpartition("\n")[2]
+            return verdict(target.name, finished.ok,
+                           f"{finished.ending} at {last_input}\n{finished.stderr[:6000]}")
+
+        for target in TARGETS.values():
+            target.write_seeds(Path(scratch, target.name), SHORT_PASS_STRIDE)
+        yield from process.in_parallel(replay, TARGETS.values(), CORES)
