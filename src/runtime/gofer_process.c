@@ -51,10 +51,12 @@ static const char *const *matching_names(const char *path, const char *const *pa
 void gofer_process_main(const struct sandbox_spec *spec, bool maps_all_ids, int socket)
 {
 	struct gofer_export exports[GOFER_MAX_EXPORTS];
+	struct guard guard = rules_guard(&spec->rules);
 	struct gofer_config config = {
 		.exports = exports,
 		.hidden = (const char *const *)spec->hidden.items,
 		.hidden_count = spec->hidden.count,
+		.guard = spec->rules.has_safe_defaults ? &guard : NULL,
 		.maps_all_ids = maps_all_ids,
 		.guest_uid = spec->uid,
 		.guest_gid = spec->gid,

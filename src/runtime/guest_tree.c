@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/heap.h"
 #include "procfs/procfs.h"
 #include "sentry/kernel.h"
 #include "vfs/devices/devices.h"
@@ -36,7 +37,7 @@ static int create_host_tree(struct builder *builder, const struct view_entry *en
 	}
 	TRY(overlay_create(builder->vfs, host, NULL, created));
 	if (entry->note_discarded_writes) {
-		tree->noted = filesystem_get(*created);
+		tree->noted = *created;
 		tree->noted_path = entry->target;
 	}
 	return 0;
@@ -82,14 +83,16 @@ static int mount_entry(struct builder *builder, const struct view_entry *entry)
 {
 	AUTO(filesystem) struct filesystem *fs = NULL;
 	AUTO(mount) struct mount *root = NULL;
+	unsigned long flags = mount_flags(entry) | (entry->noexec ? MS_NOEXEC : 0);
 
 	TRY(create_filesystem(builder, entry, &fs));
+	builder->tree->filesystems[entry - builder->spec->view] = filesystem_get(fs);
 	if (builder->tree->fs)
 		return setup_mount(&builder->root, entry->target, fs->root, fs->ops->type_name,
-				   mount_flags(entry));
+				   flags);
 	if (!S_ISDIR(fs->root->inode->mode))
 		return -ENOTDIR;
-	TRY(mount_create(fs->root, fs->ops->type_name, mount_flags(entry), &root));
+	TRY(mount_create(fs->root, fs->ops->type_name, flags, &root));
 	builder->tree->fs = fs_context_create(root);
 	if (!builder->tree->fs)
 		return -ENOMEM;
@@ -150,17 +153,24 @@ static int enter_directory(struct builder *builder, struct error *error)
 static int build(struct builder *builder, struct error *error)
 {
 	const struct sandbox_spec *spec = builder->spec;
+	struct guest_tree *tree = builder->tree;
 	int result = procfs_register_types(builder->kernel);
 
 	if (result < 0)
 		return error_set(error, result, "cannot set up files: %s", errno_text(result));
+	tree->filesystems = heap_alloc_array(spec->view_count, sizeof(struct filesystem *));
+	if (!tree->filesystems)
+		return error_set(error, -ENOMEM, "out of memory while setting up files");
+	tree->filesystem_count = spec->view_count;
 	for (size_t i = 0; i < spec->view_count; i++) {
 		result = add_entry(builder, &spec->view[i]);
 		if (result < 0)
 			return explain_entry(&spec->view[i], result, error);
 	}
-	if (builder->tree->noted)
-		overlay_accept_changes(builder->tree->noted);
+	for (size_t i = 0; i < spec->view_count; i++) {
+		if (spec->view[i].kind == VIEW_COPY_ON_WRITE)
+			overlay_accept_changes(tree->filesystems[i]);
+	}
 	return enter_directory(builder, error);
 }
 
@@ -177,13 +187,15 @@ int guest_tree_build(struct guest_tree *tree, const struct sandbox_spec *spec,
 void guest_tree_note_discarded_writes(const struct guest_tree *tree)
 {
 	if (tree->noted && overlay_has_changes(tree->noted))
-		log_message("writes to %s were thrown away; keep them with --rw .",
+		log_message("writes to %s were thrown away; keep them with --rw . or --changes DIR",
 			    tree->noted_path);
 }
 
 void guest_tree_release(struct guest_tree *tree)
 {
 	fs_context_cleanup(&tree->fs);
-	filesystem_cleanup(&tree->noted);
+	for (size_t i = 0; i < tree->filesystem_count; i++)
+		filesystem_cleanup(&tree->filesystems[i]);
+	heap_free(tree->filesystems);
 	*tree = (struct guest_tree){0};
 }

@@ -8,7 +8,9 @@ struct goferfs_cache;
 struct kernel;
 
 struct guest_tree {
-	struct fs_context *fs; /* with the root and the working directory */
+	struct fs_context *fs;		 /* with the root and the working directory */
+	struct filesystem **filesystems; /* by view entry, if it is a mount */
+	size_t filesystem_count;
 	/* The tree whose thrown-away writes earn a note, if there is one. */
 	struct filesystem *noted;
 	const char *noted_path;

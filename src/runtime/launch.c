@@ -22,6 +22,7 @@ struct child {
 
 struct launcher {
 	const struct sandbox_spec *spec;
+	struct supervisor *supervisor;
 	struct stdio *stdio;
 	struct host_network *network;
 	bool any_id;
@@ -123,6 +124,7 @@ static int start_children(struct launcher *launcher, struct error *error)
 			.spec = launcher->spec,
 			.stdio = launcher->stdio,
 			.network = launcher->network,
+			.supervision = supervisor_for_sentry(launcher->supervisor),
 			.control = launcher->control[1],
 			.gofer = launcher->gofer_link[0],
 			.may_drop_groups = launcher->any_id,
@@ -130,6 +132,7 @@ static int start_children(struct launcher *launcher, struct error *error)
 	}
 	close_end(&launcher->gofer_link[0]);
 	close_end(&launcher->control[1]);
+	TRY(supervisor_adopt(launcher->supervisor, launcher->sentry.pid, error));
 	TRY(namespaces_map_sentry(launcher->sentry.pid, launcher->any_id, error));
 	send_order(launcher->control[0], (struct control_order){ORDER_PROCEED});
 	return 0;
@@ -167,13 +170,17 @@ static int attend_until_the_sentry_ends(struct launcher *launcher, struct error 
 
 	if (signals < 0)
 		return error_from_errno(error, "cannot wait for signals");
+	TRY(supervisor_start(launcher->supervisor, error));
 	while (launcher->sentry.pid > 0) {
-		struct pollfd fds[1 + STDIO_POLL_FDS] = {{.fd = signals, .events = POLLIN}};
+		struct pollfd fds[1 + STDIO_POLL_FDS + SUPERVISOR_POLL_FDS] = {{signals, POLLIN}};
+		struct pollfd *supervised = fds + 1 + STDIO_POLL_FDS;
+		int timeout = supervisor_before_poll(launcher->supervisor, supervised);
 		struct signalfd_siginfo info;
 
 		stdio_before_poll(launcher->stdio, fds + 1);
-		if (poll(fds, ARRAY_SIZE(fds), -1) < 0 && errno != EINTR)
+		if (poll(fds, ARRAY_SIZE(fds), timeout) < 0 && errno != EINTR)
 			return error_from_errno(error, "cannot wait for the sandbox");
+		supervisor_after_poll(launcher->supervisor, supervised);
 		stdio_after_poll(launcher->stdio, fds + 1);
 		if (fds[0].revents && read(signals, &info, sizeof(info)) == sizeof(info))
 			take_signal(launcher, &info);
@@ -210,9 +217,11 @@ static int outcome(const struct launcher *launcher, int gofer_status, struct err
 	return WEXITSTATUS(launcher->sentry.status);
 }
 
-int launch(struct sandbox_spec *spec, struct error *error)
+static int run_supervised(struct sandbox_spec *spec, struct supervisor *supervisor,
+			  struct error *error)
 {
 	struct launcher launcher = {.spec = spec,
+				    .supervisor = supervisor,
 				    .control = {-1, -1},
 				    .gofer_control = {-1, -1},
 				    .gofer_link = {-1, -1}};
@@ -222,7 +231,9 @@ int launch(struct sandbox_spec *spec, struct error *error)
 	launcher.any_id = namespaces_may_map_any_id();
 	block_signals(&launcher);
 
-	int result = broker_process_start(&launcher.broker, spec, launcher.stdio, error);
+	int result = supervisor_open(supervisor, error);
+	if (result == 0)
+		result = broker_process_start(&launcher.broker, spec, launcher.stdio, error);
 	erase_environment();
 	if (result == 0)
 		result = host_network_open(spec, launcher.broker.channel, &launcher.network, error);
@@ -234,6 +245,7 @@ int launch(struct sandbox_spec *spec, struct error *error)
 	}
 
 	int gofer_status = launcher.gofer.status;
+	supervisor_stop(supervisor);
 	end_child(&launcher.sentry);
 	end_child(&launcher.gofer);
 	reap(&launcher.sentry, 0);
@@ -249,4 +261,14 @@ int launch(struct sandbox_spec *spec, struct error *error)
 		close_end(&launcher.gofer_link[end]);
 	}
 	return result;
+}
+
+int launch(struct sandbox_spec *spec, struct error *error)
+{
+	struct supervisor *supervisor;
+	int result = supervisor_create(spec, &supervisor, error);
+
+	if (result == 0)
+		result = run_supervised(spec, supervisor, error);
+	return supervisor_finish(supervisor, result, error);
 }

@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "runtime/changes/commands.h"
 #include "runtime/doctor/command.h"
 #include "runtime/exit_status.h"
 #include "runtime/oci/command.h"
+#include "runtime/options/policy_file.h"
 #include "runtime/run_command.h"
 #include "syscalls/report.h"
 
@@ -38,6 +40,9 @@ static int syscalls_command(char *const *arguments)
 
 static const struct command commands[] = {
 	{"run", "run a program in a sandbox", run_command},
+	{"diff", "show the changes that 'run --changes' saved", diff_command},
+	{"apply", "make those changes on the host", apply_command},
+	{"schema", "print the JSON Schema of policy files", schema_command},
 	{"doctor", "say what this host offers, and how to mend what it lacks", doctor_command},
 	{"syscalls", "list the system calls that guests can make", syscalls_command},
 };

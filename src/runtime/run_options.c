@@ -26,8 +26,21 @@ static int refuse_unknown(const char *argument, struct error *error)
 	return error_set(error, -EINVAL, "unknown option %s; see 'sentry run --help'", argument);
 }
 
-/* Returns how many arguments the flag used. */
-static int take_flag(struct run_options *options, char *const *arguments, struct error *error)
+static int take_value(struct run_options *options, const struct flag *flag, const char *value,
+		      struct error *error)
+{
+	int result = flag->take(options, flag, value, error);
+
+	if (result >= 0 || (flag->traits & FLAG_TAKEN_FIRST))
+		return result;
+
+	struct error cause = *error;
+	return error_set(error, result, "%s %.512s: %s", flag->name, value, cause.message);
+}
+
+/* Returns how many arguments the flag has. It is taken in one of the two passes. */
+static int take_flag(struct run_options *options, char *const *arguments, bool first_pass,
+		     struct error *error)
 {
 	const struct flag *flag = find_flag(arguments[0]);
 	const char *equals = strchr(arguments[0], '=');
@@ -37,7 +50,8 @@ static int take_flag(struct run_options *options, char *const *arguments, struct
 	if (!flag->value) {
 		if (equals)
 			return error_set(error, -EINVAL, "%s takes no value", flag->name);
-		TRY(flag->take(options, flag, NULL, error));
+		if (!first_pass)
+			TRY(flag->take(options, flag, NULL, error));
 		return 1;
 	}
 
@@ -45,11 +59,20 @@ static int take_flag(struct run_options *options, char *const *arguments, struct
 	if (!value || !value[0])
 		return error_set(error, -EINVAL, "%s needs a value: %s", flag->name, flag->value);
 
-	struct error cause;
-	int result = flag->take(options, flag, value, &cause);
-	if (result < 0)
-		return error_set(error, result, "%s %.512s: %s", flag->name, value, cause.message);
+	if (first_pass == !!(flag->traits & FLAG_TAKEN_FIRST))
+		TRY(take_value(options, flag, value, error));
 	return equals ? 1 : 2;
+}
+
+/* Returns how many arguments are flags and their values. */
+static int take_flags(struct run_options *options, char *const *arguments, bool first_pass,
+		      struct error *error)
+{
+	int used = 0;
+
+	while (arguments[used] && arguments[used][0] == '-' && strcmp(arguments[used], "--") != 0)
+		used += TRY(take_flag(options, arguments + used, first_pass, error));
+	return used;
 }
 
 int run_options_parse(struct run_options *options, char *const *arguments, struct error *error)
@@ -57,8 +80,8 @@ int run_options_parse(struct run_options *options, char *const *arguments, struc
 	options->given.capabilities = DEFAULT_CAPABILITIES;
 	options->host_directory = getcwd(NULL, 0);
 
-	while (*arguments && arguments[0][0] == '-' && strcmp(*arguments, "--") != 0)
-		arguments += TRY(take_flag(options, arguments, error));
+	TRY(take_flags(options, arguments, true, error));
+	arguments += TRY(take_flags(options, arguments, false, error));
 	if (*arguments && strcmp(*arguments, "--") == 0)
 		arguments++;
 	if (options->wants_help || options->wants_version)
@@ -105,5 +128,6 @@ void run_options_print_help(void)
 	for (const struct flag_group *const *group = flag_groups; *group; group++)
 		print_group(*group);
 	printf("\nThe exit status is PROGRAM's, or 128+N if signal N ended it, 127 if it was not\n"
-	       "found, 126 if it cannot be run, and 125 if the sandbox itself failed.\n");
+	       "found, 126 if it cannot be run, 125 if the sandbox itself failed, and 124 if it\n"
+	       "timed out.\n");
 }

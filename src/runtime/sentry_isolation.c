@@ -22,7 +22,8 @@ static int close_other_descriptors(const struct sentry_start *start, struct erro
 
 	for (int fd = 0; fd < bound; fd++) {
 		if (fd != start->control && fd != start->gofer && fd != start->spec->door &&
-		    !stdio_keeps_fd(start->stdio, fd) && !host_network_keeps_fd(start->network, fd))
+		    fd != start->supervision.channel && !stdio_keeps_fd(start->stdio, fd) &&
+		    !host_network_keeps_fd(start->network, fd))
 			close(fd);
 	}
 	if (close_range(bound, ~0U, 0) < 0)

@@ -10,6 +10,7 @@
 #include "gofer/client.h"
 #include "runtime/control.h"
 #include "runtime/crash.h"
+#include "runtime/enforce/enforcer.h"
 #include "runtime/exit_status.h"
 #include "runtime/guest_tree.h"
 #include "runtime/oci/service.h"
@@ -20,13 +21,9 @@
 #include "sockets/socket.h"
 #include "syscalls/table.h"
 #include "vfs/goferfs/goferfs.h"
-#include "vfs/tmpfs/tmpfs.h"
 #include "vfs/vfs.h"
 
-/* Defaults that leave the host room to live. Files run out first, so that they give ENOSPC. */
-#define HEAP_SHARE_OF_MEMORY 2
-#define FILES_SHARE_OF_MEMORY 4
-#define MEMORY_PER_INODE (4 * KIB)
+/* Defaults that leave the host room to live. */
 #define MEMORY_PER_TASK (1 * MIB)
 #define TASK_SHARE_OF_USER_LIMIT 2
 #define MAX_TASKS 8192
@@ -62,7 +59,7 @@ static int measure_host(struct sentry *sentry, struct error *error)
 	options->memory_bytes = (uint64_t)host.totalram * host.mem_unit;
 	options->max_tasks = MIN(MAX_TASKS, options->memory_bytes / MEMORY_PER_TASK);
 	options->max_tasks = MIN(options->max_tasks, processes.rlim_cur / TASK_SHARE_OF_USER_LIMIT);
-	heap_set_limit(options->memory_bytes / HEAP_SHARE_OF_MEMORY);
+	enforcer_begin(sentry->start->spec, sentry->start->supervision, options);
 	return 0;
 }
 
@@ -76,7 +73,7 @@ static void grow_descriptor_table(const struct sentry *sentry)
 
 static int start_platform(struct sentry *sentry, struct error *error)
 {
-	struct platform_options options = {.max_threads = sentry->options.max_tasks};
+	struct platform_options options = {.max_threads = enforcer_host_threads(&sentry->options)};
 	int result = loop_init();
 
 	if (result < 0)
@@ -108,17 +105,13 @@ static int boot(struct sentry *sentry, struct error *error)
 	sentry->gofer_cache = goferfs_cache_create(sentry->gofer, sentry->descriptor_limit);
 	if (!sentry->gofer_cache || vfs_create(&options->vfs) < 0)
 		return out_of_memory(error);
-
-	struct tmpfs_budget *files = options->vfs->memory_budget;
-	files->max_bytes = options->memory_bytes / FILES_SHARE_OF_MEMORY;
-	files->max_inodes = files->max_bytes / MEMORY_PER_INODE;
 	if (kernel_create(options, &sentry->kernel) < 0)
 		return out_of_memory(error);
 	TRY(host_network_attach(sentry->start->network, sentry->kernel, error));
-	if (sentry->start->spec->door)
-		return 0;
-	return guest_tree_build(&sentry->tree, sentry->start->spec, sentry->kernel,
-				sentry->gofer_cache, error);
+	if (!sentry->start->spec->door)
+		TRY(guest_tree_build(&sentry->tree, sentry->start->spec, sentry->kernel,
+				     sentry->gofer_cache, error));
+	return enforcer_attach(sentry->kernel, &sentry->tree, error);
 }
 
 static void take_order(struct host_watch *watch, unsigned events)
@@ -176,11 +169,14 @@ static int run_guest(struct sentry *sentry, struct error *error)
 	int result = kernel_run(sentry->kernel, &program, error);
 	stdio_detach(sentry->start->stdio);
 	host_network_detach(sentry->start->network, sentry->kernel);
+	if (enforcer_finish(result, error))
+		return EXIT_SIGNAL_BASE + SIGKILL;
 	if (result < 0) {
 		log_message("%s", error->message);
 		return result == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
 	}
-	guest_tree_note_discarded_writes(&sentry->tree);
+	if (!spec->rules.changes)
+		guest_tree_note_discarded_writes(&sentry->tree);
 	return exit_status_of(result, spec->program);
 }
 
@@ -236,5 +232,6 @@ void sentry_process_main(const struct sentry_start *start)
 
 	if (status < 0)
 		log_message("%s", error.message);
+	enforcer_exit();
 	_exit(status < 0 ? EXIT_OWN_ERROR : status);
 }

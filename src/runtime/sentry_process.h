@@ -3,11 +3,13 @@
 
 #include "runtime/host_network.h"
 #include "runtime/spec.h"
+#include "runtime/supervise/supervisor.h"
 
 struct sentry_start {
 	const struct sandbox_spec *spec;
 	struct stdio *stdio;
 	struct host_network *network;
+	struct supervision supervision;
 	int control; /* to the launcher */
 	int gofer;
 	bool may_drop_groups;

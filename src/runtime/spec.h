@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "runtime/rules.h"
 #include "runtime/string_list.h"
 
 /* What appears at a path of the guest. */
@@ -26,6 +27,7 @@ struct view_entry {
 	char *target;	    /* absolute, with no "." or ".." */
 	char *source;	    /* a host path has no symlink in it */
 	const char *origin; /* the flag that asked for it, for messages; NULL for a default */
+	bool noexec;
 
 	/* Of a host tree. */
 	bool is_directory;
@@ -60,18 +62,26 @@ struct sandbox_spec {
 
 	char *platform; /* NULL for the default */
 	/*
-	 * For runsc-c. With a door, the sentry runs no program and mounts nothing itself: containers
-	 * come through that socket (oci/protocol.h), and the view only lists the gofer's exports.
+	 * For runsc-c. With a door, the sentry runs no program and mounts nothing itself:
+	 * containers come through that socket (oci/protocol.h), and the view only lists the gofer's
+	 * exports.
 	 */
 	int door;
 	bool netns_of_container; /* an engine made `netns` for this sandbox, perhaps with no link */
 
+	struct rules rules;
 	bool strace;
 };
 
 static inline bool view_is_host_tree(const struct view_entry *entry)
 {
 	return entry->kind <= VIEW_COPY_ON_WRITE;
+}
+
+/* For --changes. The system's directories are left out: nobody should apply those. */
+static inline bool view_has_changes_to_save(const struct view_entry *entry)
+{
+	return entry->kind == VIEW_COPY_ON_WRITE && (entry->origin || entry->note_discarded_writes);
 }
 
 /* Copies `entry` and its strings. It replaces an earlier entry for the same target. */

@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/host_fd.h"
+#include "runtime/supervise/output_limit.h"
 #include "vfs/tty/devpts.h"
 #include "vfs/tty/discipline.h"
 
@@ -231,7 +232,7 @@ static void write_unwritten(struct terminal_relay *relay)
 static void show(struct terminal_relay *relay, const void *bytes, size_t length)
 {
 	relay->unwritten = bytes;
-	relay->unwritten_length = length;
+	relay->unwritten_length = output_limit_take(length);
 	write_unwritten(relay);
 }
 

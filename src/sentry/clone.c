@@ -217,8 +217,7 @@ long task_clone(struct task *parent, const struct clone_request *request)
 	TRY(check_request(request));
 	if ((flags & CLONE_PARENT) && parent->process->signals.protected)
 		return -EINVAL;
-	if (parent->kernel->task_count >= parent->kernel->options.max_tasks)
-		return -EAGAIN;
+	TRY(kernel_check_task_limit(parent->kernel));
 	TRY(check_user_limit(parent));
 	TRY(make_body(parent, flags, &body));
 	if (!(flags & CLONE_THREAD) && group_signal_missed(parent))

@@ -10,6 +10,7 @@
 #include "sentry/futex.h"
 #include "sentry/identity.h"
 #include "sentry/ipc/ipc.h"
+#include "sentry/oversight.h"
 #include "sentry/rlimits.h"
 #include "sentry/signal.h"
 
@@ -36,6 +37,7 @@ struct kernel_options {
 
 struct kernel {
 	struct kernel_options options;
+	struct oversight oversight;
 	nanos boot_time; /* on clock_now() */
 
 	struct pid_namespace *root_pids; /* init's */
@@ -84,6 +86,9 @@ int kernel_run(struct kernel *kernel, const struct program_spec *program, struct
 
 /* Runs the worker until `done` says so. It is asked after each turn of the fibers. */
 void kernel_work_until(struct kernel *kernel, bool (*done)(const struct kernel *kernel));
+
+/* 0 if there is room for one more task, or -EAGAIN. */
+int kernel_check_task_limit(const struct kernel *kernel);
 
 /* CPU time that guests have used since the start. */
 struct cpu_time kernel_cpu_time(struct kernel *kernel);

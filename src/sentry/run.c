@@ -77,6 +77,8 @@ static void run_guest_once(struct task *task)
 
 void task_run(struct task *task)
 {
+	const struct oversight *oversight = &task->kernel->oversight;
+
 	while (!task_must_exit(task)) {
 		if (unlikely(task->process->held)) {
 			fiber_park();
@@ -84,7 +86,7 @@ void task_run(struct task *task)
 			mm_settle(task);
 			signals_deliver(task);
 			task->syscall_number = NO_SYSCALL;
-		} else {
+		} else if (likely(!oversight->before_run) || oversight->before_run(task)) {
 			run_guest_once(task);
 		}
 	}

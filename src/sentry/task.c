@@ -92,8 +92,7 @@ static int inherit(struct task *task, struct task *creator, struct container *co
 static int create(struct kernel *kernel, struct task *creator, struct container *container,
 		  uint64_t clone_flags, struct task **created)
 {
-	if (kernel->task_count >= kernel->options.max_tasks)
-		return -EAGAIN;
+	TRY(kernel_check_task_limit(kernel));
 
 	struct task *task = NEW(struct task);
 	if (!task)
@@ -111,6 +110,15 @@ static int create(struct kernel *kernel, struct task *creator, struct container 
 	}
 	*created = task;
 	return 0;
+}
+
+int kernel_check_task_limit(const struct kernel *kernel)
+{
+	if (kernel->task_count < kernel->options.max_tasks)
+		return 0;
+	if (kernel->oversight.task_limit_hit)
+		kernel->oversight.task_limit_hit();
+	return -EAGAIN;
 }
 
 int task_create(struct kernel *kernel, struct task *creator, uint64_t clone_flags,

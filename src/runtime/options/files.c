@@ -1,3 +1,4 @@
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,9 +45,20 @@ static char *own_path(const struct run_options *options, const char *path, const
 	return path_normalized(options->host_directory, path);
 }
 
-static int take_host_tree(struct run_options *options, const struct flag *flag, const char *value,
+/* Gives the value without its ":noexec", unless that is the end of a file's name. */
+static char *cut_noexec(const char *value, bool *noexec)
+{
+	const char *colon = strrchr(value, ':');
+
+	*noexec = colon && strcmp(colon, ":noexec") == 0 && access(value, F_OK) < 0;
+	return must_have(strndup(value, *noexec ? colon - value : PTRDIFF_MAX));
+}
+
+static int take_host_tree(struct run_options *options, const struct flag *flag, const char *given,
 			  struct error *error)
 {
+	bool noexec;
+	AUTO(string) char *value = cut_noexec(given, &noexec);
 	const char *colon = find_guest_part(value);
 	AUTO(string) char *host = must_have(strndup(value, colon ? colon - value : PTRDIFF_MAX));
 	AUTO(string) char *source = realpath(host, NULL);
@@ -66,19 +78,26 @@ static int take_host_tree(struct run_options *options, const struct flag *flag, 
 					       .target = target,
 					       .source = source,
 					       .origin = flag->name,
+					       .noexec = noexec,
 					       .is_directory = S_ISDIR(status.st_mode),
 				       });
 	return 0;
 }
 
-static int take_tmpfs(struct run_options *options, const struct flag *flag, const char *value,
+static int take_tmpfs(struct run_options *options, const struct flag *flag, const char *given,
 		      struct error *error)
 {
+	bool noexec;
+	AUTO(string) char *value = cut_noexec(given, &noexec);
+
 	TRY(check_guest_path(value, error));
 
 	AUTO(string) char *target = path_normalized("/", value);
-	struct view_entry entry = {
-		.kind = VIEW_TMPFS, .target = target, .origin = flag->name, .mode = S_ISVTX | 0777};
+	struct view_entry entry = {.kind = VIEW_TMPFS,
+				   .target = target,
+				   .origin = flag->name,
+				   .noexec = noexec,
+				   .mode = S_ISVTX | 0777};
 	spec_add_view(&options->given, &entry);
 	return 0;
 }
@@ -104,6 +123,38 @@ static int take_rootfs(struct run_options *options, const struct flag *flag, con
 	return 0;
 }
 
+char *flag_host_path(const char *path)
+{
+	char *resolved = realpath(path, NULL);
+
+	if (resolved || errno != ENOENT || strcmp(path, ".") == 0)
+		return resolved;
+
+	AUTO(string) char *for_directory = string_copy(path);
+	AUTO(string) char *for_name = string_copy(path);
+	AUTO(string) char *directory = flag_host_path(dirname(for_directory));
+	return directory ? path_normalized(directory, basename(for_name)) : NULL;
+}
+
+int flag_mark_path(struct rules *rules, const char *path, bool protects, struct error *error)
+{
+	if (rules->protect.count + rules->unprotect.count == GUARD_MAX_MARKS)
+		return error_set(error, -E2BIG, "at most %d paths can be protected or unprotected",
+				 GUARD_MAX_MARKS);
+
+	char *resolved = flag_host_path(path);
+	if (!resolved)
+		return fail_with_errno(error);
+	string_list_add(protects ? &rules->protect : &rules->unprotect, resolved);
+	return 0;
+}
+
+static int take_mark(struct run_options *options, const struct flag *flag, const char *value,
+		     struct error *error)
+{
+	return flag_mark_path(&options->given.rules, value, flag->variant, error);
+}
+
 static const struct flag flags[] = {
 	{"--ro", "PATH[:GUEST]", "show a host path, read-only", take_host_tree, FLAG_REPEATS,
 	 VIEW_READ_ONLY},
@@ -113,6 +164,10 @@ static const struct flag flags[] = {
 	 FLAG_REPEATS, VIEW_COPY_ON_WRITE},
 	{"--tmpfs", "GUEST", "add an empty directory in memory", take_tmpfs, FLAG_REPEATS},
 	{"--hide", "PATH", "keep a path out of the sandbox", take_hide, FLAG_REPEATS},
+	{"--protect", "PATH", "keep a host path read-only under --rw", take_mark, FLAG_REPEATS,
+	 true},
+	{"--unprotect", "PATH", "let the guest change git hooks and the like there", take_mark,
+	 FLAG_REPEATS, false},
 	{"--rootfs", "DIR", "use DIR in place of the host's system directories", take_rootfs},
 };
 

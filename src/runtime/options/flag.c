@@ -9,6 +9,8 @@
 const struct flag_group *const flag_groups[] = {
 	&file_flags,
 	&process_flags,
+	&tool_flags,
+	&limit_flags,
 	&egress_flags,
 	&network_flags,
 	&record_flags,

@@ -11,6 +11,9 @@ enum flag_trait {
 	FLAG_NUMERIC = 1 << 1,		 /* a policy file may give a number in place of a string */
 	FLAG_COMMAND_LINE_ONLY = 1 << 2, /* no key of a policy file */
 	FLAG_FOR_CONTAINERS = 1 << 3,	 /* honoured in a policy that a container selects */
+	FLAG_NEVER_EMPTY = 1 << 4,	 /* an empty list in a policy file is an error */
+	FLAG_TAKEN_FIRST =
+		1 << 5, /* so that the other flags override it; names itself in messages */
 };
 
 struct flag {
@@ -35,6 +38,8 @@ struct flag_group {
 extern const struct flag_group file_flags;
 extern const struct flag_group process_flags;
 extern const struct flag_group egress_flags;
+extern const struct flag_group tool_flags;
+extern const struct flag_group limit_flags;
 extern const struct flag_group network_flags;
 extern const struct flag_group record_flags;
 extern const struct flag_group general_flags;
@@ -51,6 +56,11 @@ static inline const char *flag_key(const struct flag *flag)
 {
 	return flag->name + 2;
 }
+
+/* An absolute path of the host, resolved as far as it exists. NULL, with errno, if that fails. */
+char *flag_host_path(const char *path);
+/* Adds a path to those of --protect or --unprotect. */
+int flag_mark_path(struct rules *rules, const char *path, bool protects, struct error *error);
 
 /* For a flag whose last value wins. */
 static inline int flag_keep(char **kept, const char *value)

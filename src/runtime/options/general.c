@@ -1,4 +1,24 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/host_fd.h"
 #include "runtime/options/flag.h"
+#include "runtime/options/policy_file.h"
+
+static int take_policy(struct run_options *options, const struct flag *flag, const char *value,
+		       struct error *error)
+{
+	AUTO(string) char *name = string_format("%s %.512s", flag->name, value);
+	AUTO(fd) int fd = open(value, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return error_from_errno(error, "%s", name);
+	/* A guest must not write the rules of its next run. */
+	if (S_ISREG(status.st_mode) && status.st_nlink > 0)
+		TRY(flag_mark_path(&options->given.rules, value, true, error));
+	return policy_file_read(fd, name, 0, options, error);
+}
 
 static int take_help(struct run_options *options, const struct flag *flag, const char *value,
 		     struct error *error)
@@ -15,6 +35,8 @@ static int take_version(struct run_options *options, const struct flag *flag, co
 }
 
 static const struct flag flags[] = {
+	{"--policy", "FILE", "take options from a JSON file", take_policy,
+	 FLAG_REPEATS | FLAG_COMMAND_LINE_ONLY | FLAG_TAKEN_FIRST},
 	{"--help", NULL, "print this help", take_help, FLAG_COMMAND_LINE_ONLY},
 	{"--version", NULL, "print the version", take_version, FLAG_COMMAND_LINE_ONLY},
 };

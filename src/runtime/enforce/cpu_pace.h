@@ -1,0 +1,14 @@
+/*
+ * A share of the CPU where no cgroup gives one. Guests run freely for a period, and are then held
+ * until the time that they and the sentry used is paid for. An idle sandbox has no timer.
+ */
+#pragma once
+
+#include "sentry/kernel.h"
+
+void cpu_pace_start(struct kernel *kernel, uint64_t milli_cpus);
+void cpu_pace_stop(void);
+/* As oversight's before_run. */
+MAY_BLOCK bool cpu_pace_admit(void);
+
+bool guest_code_is_running(struct kernel *kernel);

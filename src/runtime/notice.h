@@ -1,0 +1,58 @@
+/*
+ * The channel over which the launcher supervises the sentry: an AF_UNIX SOCK_SEQPACKET pair. The
+ * sentry enforces rules and tells of what happens; the launcher keeps the clock and writes the
+ * host's files. It treats every notice as hostile input.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+#define NOTICE_MAX_DATA (64 * KIB)
+
+/* From the launcher, as one byte. */
+enum directive {
+	DIRECT_END,	       /* kill the guest, and finish as usual */
+	DIRECT_TELL_WHEN_BUSY, /* send one NOTICE_BUSY, as soon as any guest code runs */
+};
+
+enum limit_kind {
+	LIMIT_TIMEOUT,
+	LIMIT_MEMORY,
+	LIMIT_PIDS,
+	LIMIT_DISK,
+	LIMIT_MAX_OUTPUT,
+	LIMIT_KINDS,
+};
+
+/* After each: what `number` is, then the strings that the data holds. */
+enum notice_kind {
+	NOTICE_READY, /* the template exists */
+	NOTICE_BUSY,
+	NOTICE_LIMIT, /* an enum limit_kind */
+	NOTICE_EXEC,  /* a pid, and `amount` is the count of arguments; the path, those that fit */
+	NOTICE_FILE,  /* an enum file_event; the path, and for a rename the old one */
+	NOTICE_REFUSAL,	    /* nothing; the kind, the target, the remedy */
+	NOTICE_ENDED,	    /* the program's wait status, or -1 if it did not start; why not */
+	NOTICE_UNSUPPORTED, /* a call, and `amount` is how often */
+
+	/* For --changes, in the order of a walk. */
+	NOTICE_CHANGED_TREE, /* the index of a view entry, beneath which the next paths lie */
+	NOTICE_CHANGE,	     /* the new mode, or 0 for none; the path, and a symlink's target */
+	NOTICE_CHANGE_DATA,  /* the next bytes of a regular file, whose size was the `amount` */
+	NOTICE_CHANGE_LOST,  /* an errno; the path of a change that cannot be sent */
+	NOTICE_CHANGES_DONE,
+	NOTICE_KINDS,
+};
+
+/* The data follows. Each string in it ends with a NUL. */
+struct notice {
+	uint32_t kind;
+	int32_t number;
+	uint64_t amount;
+};
+
+/* In the sentry. These wait for room, and end the sentry if the launcher has gone. */
+void notice_set_channel(int fd);
+void notice_send(struct notice notice, const void *data, size_t length);
+/* `strings` ends with NULL. What does not fit is cut off. */
+void notice_send_strings(struct notice notice, const char *const *strings);

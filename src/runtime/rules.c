@@ -1,0 +1,61 @@
+#include "runtime/rules.h"
+
+#include <sys/sysinfo.h>
+
+/* The template, stubs that are made ahead of need, and the sentry. */
+#define SPARE_HOST_THREADS 16
+
+void rules_cleanup(struct rules *rules)
+{
+	string_list_cleanup(&rules->allow_exec);
+	string_list_cleanup(&rules->deny_syscall);
+	string_list_cleanup(&rules->protect);
+	string_list_cleanup(&rules->unprotect);
+	free(rules->audit);
+	free(rules->report);
+	free(rules->changes);
+	*rules = (struct rules){0};
+}
+
+static void add_marks(struct guard *guard, const struct string_list *paths, bool protects)
+{
+	ASSERT(guard->count + paths->count <= GUARD_MAX_MARKS);
+	for (size_t i = 0; i < paths->count; i++)
+		guard->marks[guard->count++] = (struct guard_mark){paths->items[i], protects};
+}
+
+struct guard rules_guard(const struct rules *rules)
+{
+	struct guard guard = {0};
+
+	add_marks(&guard, &rules->protect, true);
+	add_marks(&guard, &rules->unprotect, false);
+	return guard;
+}
+
+uint64_t limits_memory(const struct limits *limits, uint64_t host_memory)
+{
+	return limits->memory ? MIN(limits->memory, host_memory) : host_memory / 2;
+}
+
+/* Files run out before memory does, so that a full disk is ENOSPC, and kills nothing. */
+uint64_t limits_file_memory(const struct limits *limits, uint64_t host_memory)
+{
+	uint64_t memory = limits_memory(limits, host_memory);
+
+	return limits->disk ? MIN(limits->disk, memory / 4 * 3) : memory / 2;
+}
+
+/* A process has two address spaces during execve, and a finished thread waits for reuse. */
+uint64_t limits_host_threads(const struct limits *limits)
+{
+	return 2 * limits->pids + SPARE_HOST_THREADS;
+}
+
+uint64_t host_memory_bytes(void)
+{
+	struct sysinfo host = {0};
+
+	sysinfo(&host);
+	return (uint64_t)host.totalram * host.mem_unit;
+}

@@ -1,0 +1,179 @@
+#include "runtime/supervise/output_limit.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/stat.h>
+
+#include "base/host_fd.h"
+
+#define FIRST_SPARE_FD 3
+#define BLOCK_BYTES (64 * KIB)
+/* At the deadline, a reader that keeps up still gets what was printed before it. */
+#define LAST_WRITES SECOND
+
+struct relay {
+	int from, to;
+	pthread_t thread;
+	bool running;
+};
+
+static struct {
+	uint64_t limit;
+	_Atomic uint64_t asked;
+	int passed;  /* an eventfd */
+	int own_log; /* the real standard error, while a pipe has its number */
+	struct relay relays[2];
+	size_t relay_count;
+} output = {.passed = -1, .own_log = -1};
+
+/* A standard stream may be closed, and must not seem to be open. */
+static int move_up(int fd)
+{
+	AUTO(fd) int low = fd;
+
+	return low < 0 ? -1 : fcntl(low, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
+}
+
+/* Returns -1 and sets errno. */
+static int interpose(int stream)
+{
+	struct relay *relay = &output.relays[output.relay_count];
+	int ends[2];
+
+	relay->to = fcntl(stream, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
+	if (relay->to < 0 || pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
+	relay->from = move_up(ends[0]);
+
+	AUTO(fd) int entrance = move_up(ends[1]);
+	if (relay->from < 0 || entrance < 0)
+		return -1;
+	output.relay_count++;
+	return dup2(entrance, stream);
+}
+
+/* Devices are terminals, or the likes of /dev/null, which pass nothing on. */
+static bool needs_relay(int stream, struct stat *status)
+{
+	return fstat(stream, status) == 0 && !S_ISCHR(status->st_mode) &&
+	       (fcntl(stream, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+static int interpose_both(void)
+{
+	struct stat out, err;
+	bool relays_out = needs_relay(STDOUT_FILENO, &out);
+
+	output.passed = TRY(move_up(eventfd(0, EFD_CLOEXEC)));
+	if (relays_out)
+		TRY(interpose(STDOUT_FILENO));
+	if (!needs_relay(STDERR_FILENO, &err))
+		return 0;
+	output.own_log = TRY(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FIRST_SPARE_FD));
+	/* Two streams into one file keep their order only through one pipe. */
+	if (relays_out && out.st_dev == err.st_dev && out.st_ino == err.st_ino)
+		return dup2(STDOUT_FILENO, STDERR_FILENO);
+	return interpose(STDERR_FILENO);
+}
+
+int output_limit_prepare(uint64_t limit, struct error *error)
+{
+	output.limit = limit;
+	if (limit && interpose_both() < 0)
+		return error_from_errno(error, "--max-output: cannot make a pipe");
+	return 0;
+}
+
+size_t output_limit_take(size_t length)
+{
+	if (!output.limit)
+		return length;
+
+	uint64_t before = atomic_fetch_add(&output.asked, length);
+	if (before + length <= output.limit)
+		return length;
+	eventfd_write(output.passed, 1);
+	return before < output.limit ? output.limit - before : 0;
+}
+
+static bool write_all(int fd, const char *bytes, size_t length)
+{
+	while (length > 0) {
+		ssize_t written = write(fd, bytes, length);
+
+		if (written > 0) {
+			bytes += written;
+			length -= written;
+		} else if (errno == EAGAIN) {
+			poll(&(struct pollfd){fd, POLLOUT}, 1, -1);
+		} else if (errno != EINTR) {
+			return false;
+		}
+	}
+	return true;
+}
+
+/* Each end is closed when the other is, so both sides notice as they would without a relay. */
+static void *pass_on(void *argument)
+{
+	struct relay *relay = argument;
+	char block[BLOCK_BYTES];
+
+	for (ssize_t length; (length = read(relay->from, block, sizeof(block))) > 0;) {
+		if (write_all(relay->to, block, output_limit_take(length)))
+			continue;
+		if (errno != EPIPE)
+			log_message("cannot write the guest's output: %s", errno_text(errno));
+		break;
+	}
+	close(relay->from);
+	close(relay->to);
+	return NULL;
+}
+
+static void take_back_log(void)
+{
+	AUTO(fd) int own_log = fd_take(&output.own_log);
+
+	if (own_log >= 0)
+		dup2(own_log, STDERR_FILENO);
+}
+
+int output_limit_start(struct error *error)
+{
+	take_back_log();
+	for (size_t i = 0; i < output.relay_count; i++) {
+		struct relay *relay = &output.relays[i];
+
+		errno = pthread_create(&relay->thread, NULL, pass_on, relay);
+		if (errno)
+			return error_from_errno(error, "--max-output: cannot start a thread");
+		relay->running = true;
+	}
+	return 0;
+}
+
+int output_limit_fd(void)
+{
+	return output.passed;
+}
+
+bool output_limit_finish(nanos deadline)
+{
+	if (!output.limit)
+		return false;
+
+	nanos left = deadline - clock_now();
+	struct timespec end =
+		nanos_to_timespec(nanos_add(clock_read(CLOCK_REALTIME), MAX(left, LAST_WRITES)));
+
+	take_back_log();
+	for (size_t i = 0; i < output.relay_count; i++) {
+		if (output.relays[i].running)
+			pthread_timedjoin_np(output.relays[i].thread, NULL, &end);
+	}
+	return output.asked > output.limit;
+}
