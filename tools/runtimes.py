@@ -109,7 +109,8 @@ class Sentry(Runtime):
 
     def run_in(self, job: Job, scratch: Path) -> Finished:
         if job.writes_to_host:
-            job = replace(job, sentry_flags=[*job.sentry_flags, "--rw", f"{scratch}:/tmp"])
+            job = replace(job, sentry_flags=[*job.sentry_flags, "--rw", f"{scratch}:/tmp",
+                                             "--unprotect", str(scratch)])
         return process.run(self.command(job), seconds=job.seconds, cwd=scratch,
                            env=PLAIN_ENVIRONMENT)
 
