@@ -28,7 +28,7 @@ int platform_check_name(const char *name, struct error *error)
 {
 	if (find_kind(name))
 		return 0;
-	return error_set(error, -EINVAL, "the platforms are seccomp, ptrace and kvm");
+	return error_set(error, -EINVAL, "there is no such platform; use " PLATFORM_CHOICES);
 }
 
 const struct seccomp_policy *platform_host_calls(const char *name)

@@ -38,6 +38,8 @@ struct input_hint {
 #define HINTED_CALLS 512
 #define HINTS_PER_CALL 2
 
+#define PLATFORM_CHOICES "seccomp (the default), ptrace or kvm"
+
 /* The names, with the default first; NULL after the last. */
 const char *platform_name(size_t index);
 /* Every other function takes only a name that has passed this, or NULL for the default. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/confine.h"
+#include "platform/platform.h"
 #include "runtime/control.h"
 #include "runtime/exit_status.h"
 #include "runtime/namespaces.h"
@@ -95,7 +96,7 @@ int sentry_leave_host(bool may_drop_groups, struct error *error)
 	return result < 0 ? namespaces_explain(result, error) : 0;
 }
 
-int sentry_isolate(const struct sentry_start *start, struct error *error)
+int sentry_isolate(const struct sentry_start *start, int *device, struct error *error)
 {
 	sigset_t none;
 
@@ -103,6 +104,7 @@ int sentry_isolate(const struct sentry_start *start, struct error *error)
 	if (setsid() < 0)
 		return error_from_errno(error, "cannot start a session for the sentry");
 	TRY(close_other_descriptors(start, error));
+	TRY(platform_open_device(start->spec->platform, device, error));
 	TRY(set_limits(error));
 	TRY(sentry_enter_namespaces(error));
 	wait_for_id_maps(start->control);

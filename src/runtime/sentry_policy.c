@@ -1,36 +1,22 @@
 #include "runtime/sentry_policy.h"
 
 #include <linux/futex.h>
-#include <linux/seccomp.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-/* Linux 6.6. */
-#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
-#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#endif
+#include "platform/platform.h"
 
 #define FUTEX_COMMAND_IS(command) ARGUMENT_MASKED(1, UINT32_MAX & ~FUTEX_PRIVATE_FLAG, command)
 #define FLAGS_AT_MOST(index, allowed) ARGUMENT_LACKS(index, UINT32_MAX & ~(allowed))
 
 /*
- * Assume that a guest has taken over the sentry: this table is what it then has. No call takes a
- * path, creates a socket or a process, or makes memory executable. docs/security.md shows the same
- * rows, and a test keeps the two equal.
+ * Assume that a guest has taken over the sentry: this table and its platform's are what it then
+ * has. No call takes a path, creates a socket or a process, or makes memory executable.
+ * docs/security.md shows the same rows, and a test keeps the two equal.
  */
 static const struct host_call calls[] = {
 	/* Guests. */
 	ALLOW_CALL(ppoll, "wait for a guest's call, a host event or a timer"),
-	ALLOW_CALL_IF(ioctl, "receive a stub's notification",
-		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_RECV)),
-	ALLOW_CALL_IF(ioctl, "answer a stub's notification",
-		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_SEND)),
-	ALLOW_CALL_IF(ioctl, "check that a new stub's notification still waits",
-		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_ID_VALID)),
-	ALLOW_CALL_IF(ioctl, "turn same-core wake-ups on and off",
-		      INT_ARGUMENT_IS(1, SECCOMP_IOCTL_NOTIF_SET_FLAGS)),
-	ALLOW_CALL(timerfd_settime, "be woken for the next timer"),
 	ALLOW_CALL_IF(futex, "wake a stub that sleeps on its mailbox, or one of our threads",
 		      FUTEX_COMMAND_IS(FUTEX_WAKE)),
 	ALLOW_CALL_IF(futex, "wait for the kernel lock, or for a stub's copy",
@@ -95,9 +81,13 @@ static const struct host_call calls[] = {
 #endif
 };
 
-const struct seccomp_policy sentry_policy = {
-	.process = "sentry",
-	.calls = calls,
-	.count = ARRAY_SIZE(calls),
-	.traps = true,
-};
+struct seccomp_policy sentry_policy(const char *platform)
+{
+	return (struct seccomp_policy){
+		.process = "sentry",
+		.calls = calls,
+		.count = ARRAY_SIZE(calls),
+		.traps = true,
+		.more = platform_host_calls(platform),
+	};
+}

@@ -3,4 +3,5 @@
 
 #include "base/confine.h"
 
-extern const struct seccomp_policy sentry_policy;
+/* `platform` is a platform's name, or NULL for the default. */
+struct seccomp_policy sentry_policy(const char *platform);

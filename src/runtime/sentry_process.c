@@ -71,9 +71,13 @@ static void grow_descriptor_table(const struct sentry *sentry)
 	close(fcntl(sentry->start->control, F_DUPFD, highest));
 }
 
-static int start_platform(struct sentry *sentry, struct error *error)
+static int start_platform(struct sentry *sentry, int device, struct error *error)
 {
-	struct platform_options options = {.max_threads = enforcer_host_threads(&sentry->options)};
+	struct platform_options options = {
+		.name = sentry->start->spec->platform,
+		.device = device,
+		.max_threads = enforcer_host_threads(&sentry->options),
+	};
 	int result = loop_init();
 
 	if (result < 0)
@@ -87,13 +91,17 @@ static int start_platform(struct sentry *sentry, struct error *error)
 /* All that needs more of the host than the seccomp policy allows, and then the policy. */
 static int confine(struct sentry *sentry, struct error *error)
 {
-	TRY(sentry_isolate(sentry->start, error));
+	int device;
+
+	TRY(sentry_isolate(sentry->start, &device, error));
 	TRY(measure_host(sentry, error));
-	TRY(start_platform(sentry, error));
+	TRY(start_platform(sentry, device, error));
 	TRY(crash_handler_install(sentry->start->control, error));
 	TRY(gofer_client_connect(sentry->start->gofer, &sentry->gofer, error));
 	TRY(platform_start_threads(sentry->options.platform, error));
-	return confine_seccomp(&sentry_policy, error);
+
+	struct seccomp_policy policy = sentry_policy(sentry->start->spec->platform);
+	return confine_seccomp(&policy, error);
 }
 
 static int boot(struct sentry *sentry, struct error *error)

@@ -9,7 +9,12 @@ from conftest import REPOSITORY
 POLICIES = {
     "Stub, without approval": ("src/platform/spaces/filter_x86_64.c", "unapproved"),
     "Stub, with approval": ("src/platform/spaces/filter_x86_64.c", "approvable"),
+    "Stub on the kvm platform, without approval": ("src/platform/kvm/kvm.c", "unapproved"),
+    "Stub on the kvm platform, with approval": ("src/platform/kvm/kvm.c", "approvable"),
     "Sentry": ("src/runtime/sentry_policy.c", "calls"),
+    "Sentry, on the seccomp and kvm platforms": ("src/platform/seccomp/listener.c", "calls"),
+    "Sentry, on the kvm platform": ("src/platform/kvm/kvm.c", "calls"),
+    "Sentry, on the ptrace platform": ("src/platform/ptrace/ptrace.c", "calls"),
     "Gofer": ("src/gofer/server/policy.c", "calls"),
 }
 # After the reason, a comma leads to conditions on the arguments.

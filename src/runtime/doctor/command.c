@@ -1,4 +1,5 @@
 #include "runtime/doctor/command.h"
+#include "platform/platform.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -43,8 +44,6 @@ static const struct feature features[] = {
 	 "An --rw mount is not cached without it. Raise fs.inotify.max_user_instances and "
 	 "fs.inotify.max_user_watches."},
 };
-
-static const char *const platform_names[] = {"seccomp", NULL};
 
 struct finding {
 	bool ok;
@@ -124,11 +123,11 @@ static const char *examine_all(struct report *report)
 		record(report, "features", features[i].name, features[i].without);
 	}
 	begin_section(report, "platforms", "Platforms that run a program");
-	for (const char *const *name = platform_names; *name; name++) {
-		examine(report->finding, NULL, *name);
-		record(report, "platforms", *name, NULL);
+	for (size_t i = 0; platform_name(i); i++) {
+		examine(report->finding, NULL, platform_name(i));
+		record(report, "platforms", platform_name(i), NULL);
 		if (report->finding->ok && !working)
-			working = *name;
+			working = platform_name(i);
 	}
 	return working;
 }
@@ -137,7 +136,7 @@ static void print_verdict(const char *working)
 {
 	if (!working)
 		puts("\nNo sandbox can run here.");
-	else if (working == platform_names[0])
+	else if (working == platform_name(0))
 		puts("\nSandboxes run here.");
 	else
 		printf("\nSandboxes run here with --platform %s.\n", working);

@@ -161,7 +161,8 @@ int probe_platform(const char *name, struct error *error)
 		return error_from_errno(error, "cannot try it");
 
 	char *shown = string_format("%s:/sentry", program);
-	int status = run_command((char *[]){"--ro", shown, "/sentry", "--version", NULL});
+	int status = run_command((char *[]){"--platform", (char *)name, "--ro", shown, "/sentry",
+					    "--version", NULL});
 	free(shown);
 	free(program);
 	return status == 0 ? 0 : explain_run(messages, status, error);

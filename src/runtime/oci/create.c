@@ -1,6 +1,7 @@
 /* create and run. */
 #include <string.h>
 
+#include "platform/platform.h"
 #include "runtime/cgroup/oci_resources.h"
 #include "runtime/oci/command.h"
 #include "runtime/oci/hooks.h"
@@ -33,17 +34,23 @@ static int read_network_flag(struct creation *creation, struct error *error)
 	creation->takes_network = strcmp(network, "sandbox") == 0;
 	if (!creation->takes_network && strcmp(network, "none") != 0)
 		return error_set(error, -ENOTSUP,
-				 "--network=%s is not supported; expected sandbox or none", network);
+				 "--network=%s is not supported; expected sandbox or none",
+				 network);
 	return 0;
 }
 
 static int read_platform_flag(struct creation *creation, struct error *error)
 {
-	const char *name = call_value(creation->call, "platform") ?: "seccomp";
+	const char *name = call_value(creation->call, "platform");
 
-	/* The second is runsc's name for its like. */
-	if (strcmp(name, "seccomp") != 0 && strcmp(name, "systrap") != 0)
-		return error_set(error, -ENOTSUP, "--platform=%s is not supported", name);
+	/* That is runsc's name for its default. */
+	if (!name || strcmp(name, "systrap") == 0)
+		return 0;
+	if (platform_check_name(name, error) < 0)
+		return error_set(error, -ENOTSUP, "--platform=%s is not supported; expected %s",
+				 name, PLATFORM_CHOICES);
+	free(creation->bundle.spec.platform);
+	creation->bundle.spec.platform = string_copy(name);
 	return 0;
 }
 
@@ -54,9 +61,9 @@ static int check_pod(const struct creation *creation, struct error *error)
 
 	if (id && (state_load(creation->call->root, id, false, &sandbox, error) < 0 ||
 		   sandbox.status == STATUS_STOPPED || strcmp(sandbox.sandbox_id, id) != 0))
-		return error_set(error, -ESRCH,
-				 "config.json: annotations: the pod's sandbox %.300s is not running",
-				 id);
+		return error_set(
+			error, -ESRCH,
+			"config.json: annotations: the pod's sandbox %.300s is not running", id);
 	return 0;
 }
 
@@ -193,6 +200,7 @@ static const struct oci_flag flags[] = {
 };
 
 const struct oci_command oci_create = {
-	"create", "ID", "set up a container from a bundle, ready to start", create, 1, 1, flags + 3};
+	"create", "ID",	    "set up a container from a bundle, ready to start", create, 1,
+	1,	  flags + 3};
 const struct oci_command oci_run = {
 	"run", "ID", "create and start a container, wait for it, and delete it", run, 1, 1, flags};

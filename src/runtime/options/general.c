@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "base/host_fd.h"
+#include "platform/platform.h"
 #include "runtime/options/flag.h"
 #include "runtime/options/policy_file.h"
 
@@ -18,6 +19,13 @@ static int take_policy(struct run_options *options, const struct flag *flag, con
 	if (S_ISREG(status.st_mode) && status.st_nlink > 0)
 		TRY(flag_mark_path(&options->given.rules, value, true, error));
 	return policy_file_read(fd, name, 0, options, error);
+}
+
+static int take_platform(struct run_options *options, const struct flag *flag, const char *value,
+			 struct error *error)
+{
+	TRY(platform_check_name(value, error));
+	return flag_keep(&options->given.platform, value);
 }
 
 static int take_help(struct run_options *options, const struct flag *flag, const char *value,
@@ -37,6 +45,7 @@ static int take_version(struct run_options *options, const struct flag *flag, co
 static const struct flag flags[] = {
 	{"--policy", "FILE", "take options from a JSON file", take_policy,
 	 FLAG_REPEATS | FLAG_COMMAND_LINE_ONLY | FLAG_TAKEN_FIRST},
+	{"--platform", "NAME", "how calls are caught: " PLATFORM_CHOICES, take_platform},
 	{"--help", NULL, "print this help", take_help, FLAG_COMMAND_LINE_ONLY},
 	{"--version", NULL, "print the version", take_version, FLAG_COMMAND_LINE_ONLY},
 };

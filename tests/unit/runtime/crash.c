@@ -24,11 +24,11 @@ static const char *printed(const struct crash_report *report)
 
 static __attribute__((noinline)) _Noreturn void make_a_denied_call(int report_fd)
 {
+	struct seccomp_policy policy = sentry_policy(NULL);
 	struct error error;
 
 	if (crash_handler_install(report_fd, &error) == 0 &&
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-	    confine_seccomp(&sentry_policy, &error) == 0)
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && confine_seccomp(&policy, &error) == 0)
 		syscall(SYS_getppid);
 	_exit(0);
 }
