@@ -141,6 +141,7 @@ static const struct proc_entry inotify_entries[] = {
 };
 
 static const struct proc_entry fs_entries[] = {
+	FIXED("dir-notify-enable", 1),
 	FIXED("file-max", LONG_MAX),
 	{"file-nr", PROC_FILE, show_file_count},
 	{"inotify", PROC_DIRECTORY, .children = inotify_entries},

@@ -403,3 +403,14 @@ int epoll_set_create(struct caller *caller, struct file **created)
 	(*created)->events = &TAKE(set)->events;
 	return 0;
 }
+
+struct file *epoll_set_target(const struct file *file, int fd, unsigned index)
+{
+	struct epoll_set *set = file->state;
+
+	LIST_EACH(watch, &set->watches, struct epoll_watch, link) {
+		if (watch->fd == fd && index-- == 0)
+			return watch->file;
+	}
+	return NULL;
+}

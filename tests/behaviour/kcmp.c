@@ -3,6 +3,7 @@
 #include <linux/kcmp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/syscall.h>
 
 #include "helpers.h"
@@ -25,6 +26,22 @@ TEST(duplicates_are_one_file_and_separate_opens_are_two)
 
 	CHECK_EQ(kcmp(getpid(), getpid(), KCMP_FILE, fd, dup(fd)), 0);
 	CHECK(kcmp(getpid(), getpid(), KCMP_FILE, fd, open(".", O_RDONLY)) > 0);
+}
+
+TEST(a_file_can_be_compared_with_one_that_epoll_watches)
+{
+	int ends[2];
+
+	CHECK_OK(pipe(ends));
+
+	struct kcmp_epoll_slot slot = {.efd = CHECK_OK(epoll_create1(0)), .tfd = ends[0]};
+	CHECK_OK(epoll_ctl(slot.efd, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){0}));
+	CHECK_EQ(kcmp(getpid(), getpid(), KCMP_EPOLL_TFD, dup(ends[0]), (long)&slot), 0);
+	CHECK(kcmp(getpid(), getpid(), KCMP_EPOLL_TFD, ends[1], (long)&slot) > 0);
+	slot.toff = 1;
+	CHECK_FAILS(kcmp(getpid(), getpid(), KCMP_EPOLL_TFD, ends[0], (long)&slot), ENOENT);
+	slot.efd = ends[0];
+	CHECK_FAILS(kcmp(getpid(), getpid(), KCMP_EPOLL_TFD, ends[0], (long)&slot), EINVAL);
 }
 
 TEST(a_child_shares_open_files_and_nothing_else)
