@@ -70,10 +70,9 @@ static void lane_init(struct lane *lane, struct platform *platform)
 {
 	lane->platform = platform;
 	lane->listener = -1;
-	list_init(&lane->spares);
+	spares_init(&lane->spares);
 	list_init(&lane->busy);
 	list_init(&lane->parked);
-	wait_queue_init(&lane->spare_ready);
 }
 
 static struct platform *platform_allocate(const struct platform_kind *kind,

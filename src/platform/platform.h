@@ -15,6 +15,7 @@
 #include "platform/fpu_x86_64.h"
 #include "platform/registers_x86_64.h"
 
+struct nursery;
 struct platform;
 struct space;  /* an address space */
 struct thread; /* one flow of control in a space */
@@ -77,9 +78,24 @@ const struct platform_layout *platform_layout(const struct platform *platform);
 /* For the worker: wakes the fibers whose threads have stopped, and dispatches host events. */
 void platform_wait(struct platform *platform, nanos deadline);
 
+/*
+ * A nursery is a family of host processes. Its spaces descend from those that it starts with, so
+ * whoever moves these into a cgroup has placed all that will follow.
+ */
+#define NURSERY_PROCESSES 8
+
+MAY_BLOCK int nursery_create(struct platform *platform, struct nursery **created);
+/* Accepts NULL. Spaces outlive their nursery. */
+void nursery_put(struct nursery *nursery);
+DEFINE_AUTO(nursery, struct nursery *, nursery_put);
+/* All its host processes while it has made one space, then zeros. */
+void nursery_list_processes(const struct nursery *nursery, pid_t pids[NURSERY_PROCESSES]);
+
 /* Spaces and threads. A new thread has its creator's vector state; in a new space, a clean one. */
 
-MAY_BLOCK int space_create(struct platform *platform, struct space **space, struct thread **first);
+/* `nursery` may be NULL. */
+MAY_BLOCK int space_create(struct platform *platform, struct nursery *nursery, struct space **space,
+			   struct thread **first);
 MAY_BLOCK int space_fork(struct thread *parent, struct space **space, struct thread **first);
 /* Call once all its threads are released. */
 void space_destroy(struct space *space);

@@ -10,6 +10,7 @@ struct container {
 	struct ref ref; /* each of its processes has one */
 	struct kernel *kernel;
 	struct pid_namespace *pids;
+	struct nursery *nursery; /* optional; whoever sets it puts it */
 	size_t live_processes;
 	struct wait_queue changes; /* woken when a program has loaded, and when a process ends */
 	void *owner;		   /* for whoever made it */

@@ -98,7 +98,7 @@ static void run_test(void *argument)
 	struct test *test = argument;
 	struct space *space;
 
-	test->result = space_create(test->platform, &space, &test->thread);
+	test->result = space_create(test->platform, NULL, &space, &test->thread);
 	if (test->result == 0) {
 		test->result = run_steps(test);
 		test->failure = SHARED_LOAD(link_of(test->thread)->failure);

@@ -217,7 +217,7 @@ static int start(struct platform *platform, const struct platform_options *optio
 				    "above it; use --platform seccomp";
 
 	TRY(template_start(platform, options, error));
-	if (ptrace(PTRACE_SEIZE, platform->lanes[0].template->id, 0, (long)OPTIONS) < 0)
+	if (ptrace(PTRACE_SEIZE, platform->lanes[0].spares.template->id, 0, (long)OPTIONS) < 0)
 		return error_set(error, -errno, "cannot trace the stub: %s; %s", errno_text(errno),
 				 needs);
 	if (platform->needs_copiers)

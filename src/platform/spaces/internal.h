@@ -25,6 +25,16 @@
 #define MAX_LANES 4
 #define UNKNOWN_CPU (-1)
 
+/* A template, and the fresh spaces that have been forked from it. */
+struct spares {
+	struct thread *template;
+	struct nursery *nursery; /* NULL for a lane's own */
+	struct list spaces;
+	struct wait_queue ready;
+	bool making;
+	int error;
+};
+
 /*
  * A template and all that descends from it. They share a filter, and so a listener. The host's part
  * of a call is most of its cost, and with several lanes it is spent on several cores at once.
@@ -34,11 +44,7 @@ struct lane {
 	int listener; /* or -1, if calls are not held by notifications */
 	struct worker_status *status;
 
-	struct thread *template;
-	struct list spares;
-	struct wait_queue spare_ready;
-	bool making_spare;
-	int spare_error;
+	struct spares spares;
 
 	struct list busy; /* threads that owe an event, the most recently commanded first */
 	size_t busy_count;
@@ -182,6 +188,7 @@ void thread_abandon_birth(struct thread *thread);
 void spaces_reap(struct platform *platform, bool wait);
 
 /* spare.c */
+void spares_init(struct spares *spares);
 void spares_destroy(struct lane *lane);
 
 /* channel.c */

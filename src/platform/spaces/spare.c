@@ -1,78 +1,160 @@
-/* Fresh spaces, forked from the template ahead of need so that an exec does not wait for one. */
+/* Fresh spaces, forked from a template ahead of need so that an exec does not wait for one. */
+#include "base/heap.h"
 #include "platform/spaces/internal.h"
+
+_Static_assert(MAX_LANES < NURSERY_PROCESSES, "a template for each lane, and the first space");
+
+/* Its templates were fresh spaces themselves, which have run nothing. */
+struct nursery {
+	struct ref ref; /* its user, and each wait for a space */
+	struct platform *platform;
+	struct spares spares[MAX_LANES];
+	size_t spaces_created;
+	pid_t first_space;
+};
 
 static struct thread *first_thread(struct space *space)
 {
 	return CONTAINER_OF(space->threads.next, struct thread, space_link);
 }
 
+void spares_init(struct spares *spares)
+{
+	list_init(&spares->spaces);
+	wait_queue_init(&spares->ready);
+}
+
 static void make_spare(void *argument)
 {
-	struct lane *lane = argument;
+	struct spares *spares = argument;
 	struct space *space;
 	struct thread *thread;
 
-	lane->spare_error = space_clone(lane->template, &space, &thread);
-	if (lane->spare_error == 0) {
+	spares->error = space_clone(spares->template, &space, &thread);
+	if (spares->error == 0) {
 		thread_await_start(thread);
-		list_append(&lane->spares, &space->spare_link);
+		list_append(&spares->spaces, &space->spare_link);
 	}
-	lane->making_spare = false;
-	wait_queue_wake(&lane->spare_ready, ANY_EVENT);
+	spares->making = false;
+	wait_queue_wake(&spares->ready, ANY_EVENT);
+	nursery_put(spares->nursery);
 }
 
-static int start_making_spare(struct lane *lane)
+static int start_making_spare(struct spares *spares)
 {
-	if (!lane->making_spare && !fiber_create(make_spare, lane))
+	if (spares->making)
+		return 0;
+	if (!fiber_create(make_spare, spares))
 		return -ENOMEM;
-	lane->making_spare = true;
+	spares->making = true;
+	if (spares->nursery)
+		ref_get(&spares->nursery->ref);
 	return 0;
 }
 
-static struct lane *quietest_lane(struct platform *platform)
+MAY_BLOCK static int take_spare(struct spares *spares, struct space **space)
 {
-	struct lane *best = platform->lanes;
+	while (list_empty(&spares->spaces)) {
+		TRY(start_making_spare(spares));
+		wait_on_uninterruptible(&spares->ready);
+		if (list_empty(&spares->spaces))
+			TRY(spares->error);
+	}
+	*space = CONTAINER_OF(spares->spaces.next, struct space, spare_link);
+	list_remove(&(*space)->spare_link);
+	return 0;
+}
+
+static size_t quietest_lane(const struct platform *platform)
+{
+	size_t best = 0;
 
 	for (size_t i = 0; i < platform->lane_count; i++) {
-		struct lane *lane = &platform->lanes[i];
-
-		if (lane->busy_count < best->busy_count)
-			best = lane;
+		if (platform->lanes[i].busy_count < platform->lanes[best].busy_count)
+			best = i;
 	}
 	return best;
 }
 
-int space_create(struct platform *platform, struct space **space, struct thread **first)
+int space_create(struct platform *platform, struct nursery *nursery, struct space **space,
+		 struct thread **first)
 {
-	struct lane *lane = quietest_lane(platform);
+	size_t lane = quietest_lane(platform);
+	struct spares *spares = nursery ? &nursery->spares[lane] : &platform->lanes[lane].spares;
+	size_t *created = nursery ? &nursery->spaces_created : &platform->spaces_created;
+	AUTO(nursery) struct nursery *held = nursery;
 	struct fpu_state fpu;
 
-	while (list_empty(&lane->spares)) {
-		TRY(start_making_spare(lane));
-		wait_on_uninterruptible(&lane->spare_ready);
-		if (list_empty(&lane->spares))
-			TRY(lane->spare_error);
-	}
-	*space = CONTAINER_OF(lane->spares.next, struct space, spare_link);
-	list_remove(&(*space)->spare_link);
+	if (held)
+		ref_get(&held->ref);
+	TRY(take_spare(spares, space));
 	*first = first_thread(*space);
 	fpu_reset(&fpu);
 	thread_set_fpu(*first, &fpu);
 
 	/* Many sandboxes run a single program, and should not pay for a second space. */
-	if (++platform->spaces_created > 1)
-		start_making_spare(lane);
+	if (++*created > 1)
+		start_making_spare(spares);
+	else if (nursery)
+		nursery->first_space = (*space)->pid;
 	return 0;
+}
+
+static void destroy_spaces(struct spares *spares)
+{
+	LIST_EACH_SAFE(space, &spares->spaces, struct space, spare_link)
+		space_destroy(space);
+	if (spares->template)
+		space_destroy(spares->template->space);
 }
 
 void spares_destroy(struct lane *lane)
 {
-	while (lane->making_spare) {
-		if (!fibers_run() && lane->making_spare)
+	while (lane->spares.making) {
+		if (!fibers_run() && lane->spares.making)
 			platform_wait(lane->platform, NO_DEADLINE);
 	}
-	LIST_EACH_SAFE(space, &lane->spares, struct space, spare_link)
-		space_destroy(space);
-	if (lane->template)
-		space_destroy(lane->template->space);
+	destroy_spaces(&lane->spares);
+}
+
+int nursery_create(struct platform *platform, struct nursery **created)
+{
+	AUTO(nursery) struct nursery *nursery = NEW(struct nursery);
+
+	if (!nursery)
+		return -ENOMEM;
+	ref_init(&nursery->ref);
+	nursery->platform = platform;
+	for (size_t lane = 0; lane < MAX_LANES; lane++) {
+		spares_init(&nursery->spares[lane]);
+		nursery->spares[lane].nursery = nursery;
+	}
+	for (size_t lane = 0; lane < platform->lane_count; lane++) {
+		struct space *template;
+
+		TRY(take_spare(&platform->lanes[lane].spares, &template));
+		nursery->spares[lane].template = first_thread(template);
+	}
+	*created = TAKE(nursery);
+	return 0;
+}
+
+void nursery_put(struct nursery *nursery)
+{
+	if (!nursery || !ref_put(&nursery->ref))
+		return;
+	for (size_t lane = 0; lane < MAX_LANES; lane++)
+		destroy_spaces(&nursery->spares[lane]);
+	heap_free(nursery);
+}
+
+void nursery_list_processes(const struct nursery *nursery, pid_t pids[NURSERY_PROCESSES])
+{
+	size_t count = 0;
+
+	for (; count < nursery->platform->lane_count; count++)
+		pids[count] = nursery->spares[count].template->space->pid;
+	pids[count++] = nursery->first_space;
+	while (count < NURSERY_PROCESSES)
+		pids[count++] = 0;
 }

@@ -139,7 +139,7 @@ static int fill_window(const struct lane *lane, const struct platform_options *o
 	TRY(map_in_window(platform, STUB_STATUS_OFFSET, PAGE_BYTES, PROT_READ,
 			  (lane - platform->lanes) * PAGE_BYTES));
 	return map_in_window(platform, SLOT_BYTES, STUB_WINDOW_BYTES - SLOT_BYTES,
-			     PROT_READ | PROT_WRITE, lane->template->space->slots_offset);
+			     PROT_READ | PROT_WRITE, lane->spares.template->space->slots_offset);
 }
 
 static int catch_signals(const struct platform *platform)
@@ -227,20 +227,20 @@ static int await_boot(pid_t pid, struct boot_plan *plan)
 
 static struct boot_plan *plan_of(const struct lane *lane)
 {
-	return (struct boot_plan *)lane->template->box->data;
+	return (struct boot_plan *)lane->spares.template->box->data;
 }
 
 static int fork_template(struct lane *lane, const struct platform_options *options)
 {
 	struct space *space;
 
-	TRY(space_allocate(lane, &space, &lane->template));
+	TRY(space_allocate(lane, &space, &lane->spares.template));
 	plan_boot(lane->platform, plan_of(lane));
 
 	pid_t pid = (pid_t)TRY(host_result(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0)));
 	if (pid == 0)
 		become_template(lane, options, plan_of(lane));
-	thread_register(lane->template, pid);
+	thread_register(lane->spares.template, pid);
 	return 0;
 }
 
@@ -250,7 +250,7 @@ static int fork_templates(struct platform *platform, const struct platform_optio
 		TRY(fork_template(&platform->lanes[i], options));
 	for (size_t i = 0; i < platform->lane_count; i++) {
 		struct lane *lane = &platform->lanes[i];
-		int listener = TRY(await_boot(lane->template->id, plan_of(lane)));
+		int listener = TRY(await_boot(lane->spares.template->id, plan_of(lane)));
 
 		if (plan_of(lane)->wants_listener)
 			lane->listener = listener;
@@ -262,7 +262,7 @@ static int fork_templates(struct platform *platform, const struct platform_optio
 static bool can_copy_directly(struct platform *platform)
 {
 	uint32_t word;
-	size_t got = space_read(platform->lanes[0].template->space, &word, platform->window,
+	size_t got = space_read(platform->lanes[0].spares.template->space, &word, platform->window,
 				sizeof(word));
 
 	return got == sizeof(word);

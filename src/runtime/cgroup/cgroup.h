@@ -33,6 +33,7 @@ struct cgroup_limits {
 	const char *needs_v2; /* a field that v1 cannot honour, for the refusal */
 };
 
+bool cgroup_limits_empty(const struct cgroup_limits *limits);
 void cgroup_limits_cleanup(struct cgroup_limits *limits);
 
 struct cgroup {

@@ -133,6 +133,14 @@ int cgroup_settings(const struct cgroup_limits *limits, bool v2, struct string_l
 	return 0;
 }
 
+bool cgroup_limits_empty(const struct cgroup_limits *limits)
+{
+	AUTO(string_list) struct string_list settings = {0};
+	struct error unused;
+
+	return cgroup_settings(limits, true, &settings, &unused) == 0 && settings.count == 0;
+}
+
 /* A kernel may not account for swap. That breaks no limit if there is none to use. */
 static bool is_needless(const char *file, const char *value)
 {

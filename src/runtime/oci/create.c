@@ -7,6 +7,7 @@
 #include "runtime/oci/hooks.h"
 #include "runtime/oci/lifecycle.h"
 #include "runtime/oci/monitor.h"
+#include "runtime/oci/pod_cgroup.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
 
@@ -79,6 +80,7 @@ static int read_request(struct creation *creation, struct error *error)
 	bundle->spec.strace = call_switch(call, "strace");
 	TRY(cgroup_limits_from_oci(json_at(bundle->config, "linux.resources"), &creation->limits,
 				   error));
+	pod_cgroup_adjust_limits(bundle->config, &creation->limits);
 	return check_pod(creation, error);
 }
 

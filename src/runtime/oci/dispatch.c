@@ -16,9 +16,9 @@
 #define INITIAL_USER_NAMESPACE 0xeffffffdU
 
 static const struct oci_command *const commands[] = {
-	&oci_create, &oci_start,  &oci_run,	 &oci_exec,    &oci_kill,
-	&oci_pause,  &oci_resume, &oci_delete,	 &oci_state,   &oci_list,
-	&oci_ps,     &oci_spec,	  &oci_features, &oci_install, &oci_uninstall,
+	&oci_create, &oci_start,  &oci_run,	 &oci_exec,    &oci_kill,      &oci_pause,
+	&oci_resume, &oci_delete, &oci_state,	 &oci_list,    &oci_ps,	       &oci_update,
+	&oci_events, &oci_spec,	  &oci_features, &oci_install, &oci_uninstall,
 };
 
 static const struct oci_flag global_flags[] = {

@@ -131,7 +131,8 @@ static int prepare(struct task *task, void *context)
 	int result = stdio_open_streams(preparation->stdio, task);
 
 	if (result == 0 && config->terminal)
-		result = take_terminal(task, preparation->stdio->consoles[0], preparation->is_first);
+		result =
+			take_terminal(task, preparation->stdio->consoles[0], preparation->is_first);
 	if (result < 0)
 		return error_set(preparation->error, result,
 				 "cannot open the standard streams: %s%s", errno_text(result),
@@ -149,7 +150,7 @@ static int prepare(struct task *task, void *context)
 	return 0;
 }
 
-/* Docker looks for these words to choose its exit code. */
+/* Docker looks for these words, in lower case, to choose its exit code. */
 static int explain_program(const char *program, int code, struct error *error)
 {
 	struct error cause = *error;
@@ -158,6 +159,10 @@ static int explain_program(const char *program, int code, struct error *error)
 		return error_set(error, code,
 				 "process.args[0]: \"%.600s\": executable file not found in $PATH",
 				 program);
+
+	char *words = strstr(cause.message, errno_text(code));
+	if (words)
+		*words = (char)(*words | ('a' - 'A'));
 	return error_set(error, code, "process.args[0]: %s%s", cause.message,
 			 strstr(cause.message, "is a directory") ? ": permission denied" : "");
 }

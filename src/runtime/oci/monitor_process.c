@@ -13,6 +13,7 @@
 #include "runtime/exit_status.h"
 #include "runtime/oci/command.h"
 #include "runtime/oci/console_socket.h"
+#include "runtime/oci/pod_cgroup.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/sandbox_client.h"
 #include "runtime/oci/sandbox_host.h"
@@ -152,7 +153,8 @@ static int send_program(struct monitor *monitor, const struct seccomp_profile *p
 			struct error *error)
 {
 	const struct monitor_plan *plan = monitor->plan;
-	AUTO(request) struct request request = request_for(
+	AUTO(request)
+	struct request request = request_for(
 		plan->bundle ? REQUEST_LOAD_CONTAINER : REQUEST_LOAD_PROCESS, plan->state->id);
 	AUTO(string) char *document = must_have(json_dumps(plan->document, JSON_COMPACT));
 
@@ -163,8 +165,8 @@ static int send_program(struct monitor *monitor, const struct seccomp_profile *p
 	request.joins_pids = plan->bundle && plan->bundle->joins_pids;
 	request.document = TRY(memory_file(document, strlen(document), error));
 	if (profile->length)
-		request.filter = TRY(memory_file(profile->program,
-						 profile->length * sizeof(*profile->program), error));
+		request.filter = TRY(memory_file(
+			profile->program, profile->length * sizeof(*profile->program), error));
 
 	/* If the sentry has gone, the loop will find out why. */
 	int result = request_send(monitor->connection, &request);
@@ -195,7 +197,8 @@ static void signal_guest(struct monitor *monitor, int signal, bool to_all)
 static void take_signal(struct monitor *monitor, const struct signalfd_siginfo *info)
 {
 	int signal = (int)info->ssi_signo;
-	bool from_relayed_terminal = info->ssi_code == SI_KERNEL && monitor->plan->process->terminal;
+	bool from_relayed_terminal =
+		info->ssi_code == SI_KERNEL && monitor->plan->process->terminal;
 
 	if (signal == SIGCHLD) {
 		sandbox_host_reap(&monitor->host);
@@ -228,12 +231,14 @@ static int take_reply(struct monitor *monitor, struct error *error)
 	if (reply_receive(monitor->connection, &reply) < 0) {
 		close_and_forget(&monitor->connection);
 	} else if (monitor->loaded) {
-		monitor->status = WIFEXITED(reply.result) ? WEXITSTATUS(reply.result)
-							  : EXIT_SIGNAL_BASE + WTERMSIG(reply.result);
+		monitor->status = WIFEXITED(reply.result)
+					  ? WEXITSTATUS(reply.result)
+					  : EXIT_SIGNAL_BASE + WTERMSIG(reply.result);
 		close_and_forget(&monitor->connection);
 	} else if (reply.result < 0) {
 		return error_set(error, -EIO, "%s", reply.error.message);
 	} else {
+		TRY(pod_cgroup_adopt(monitor->plan->state, reply.stubs, error));
 		monitor->loaded = true;
 		sandbox_host_pass_log_on(&monitor->host);
 		reply_send(monitor->link, 0, NULL);
@@ -261,7 +266,8 @@ static int attend(struct monitor *monitor, struct error *error)
 		struct signalfd_siginfo info;
 
 		stdio_before_poll(monitor->stdio, &fds[WATCH_STDIO]);
-		if (ppoll(fds, WATCH_COUNT, monitor->deadline == NO_DEADLINE ? NULL : &left, NULL) < 0)
+		if (ppoll(fds, WATCH_COUNT, monitor->deadline == NO_DEADLINE ? NULL : &left, NULL) <
+		    0)
 			continue;
 		stdio_after_poll(monitor->stdio, &fds[WATCH_STDIO]);
 		if (fds[WATCH_COMMAND].revents)

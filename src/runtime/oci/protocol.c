@@ -91,7 +91,18 @@ int reply_send(int connection, int result, const struct error *error)
 
 	if (result < 0)
 		error_set(&reply.error, result, "%s", error->message);
-	return unless_reset(message_send(connection, &(struct iovec){&reply, sizeof(reply)}, 1, NULL));
+	return unless_reset(
+		message_send(connection, &(struct iovec){&reply, sizeof(reply)}, 1, NULL));
+}
+
+int reply_send_loaded(int connection, const struct nursery *nursery)
+{
+	struct reply reply = {0};
+
+	if (nursery)
+		nursery_list_processes(nursery, reply.stubs);
+	return unless_reset(
+		message_send(connection, &(struct iovec){&reply, sizeof(reply)}, 1, NULL));
 }
 
 int reply_receive(int connection, struct reply *reply)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "platform/platform.h"
 #include "runtime/stdio_state.h"
 
 /* A sandbox can outlive the program that started it. Raise this with any change below. */
@@ -41,6 +42,8 @@ struct request {
 struct reply {
 	int32_t result; /* a negative errno; or 0, and a wait status in the last reply to a LOAD */
 	struct error error;
+	/* Of a container that has joined a pod: its host processes, as the sentry numbers them. */
+	pid_t stubs[NURSERY_PROCESSES];
 };
 
 struct listed_process {
@@ -58,6 +61,8 @@ int request_send(int connection, struct request *request);
 /* Never waits. -EPROTO for one of another version. */
 int request_receive(int connection, struct request *request);
 int reply_send(int connection, int result, const struct error *error);
+/* Success, in answer to a LOAD. `nursery` may be NULL. */
+int reply_send_loaded(int connection, const struct nursery *nursery);
 int reply_receive(int connection, struct reply *reply);
 
 int descriptor_send(int socket, int fd);

@@ -117,6 +117,8 @@ static int add_member(struct request *request, const json_t *config, struct memb
 			     request->joins_pids && !first ? service.first->container->pids : NULL,
 			     &member->container) < 0)
 		return out_of_memory(error);
+	if (!first && nursery_create(kernel->options.platform, &member->container->nursery) < 0)
+		return error_set(error, -EAGAIN, "the sandbox can start no more processes");
 	TRY(connect_gofer(member, request, error));
 	TRY(sandbox_apply_settings(kernel, config, first, error));
 	return container_tree_build(&member->tree, config, member->container,
@@ -201,7 +203,8 @@ static size_t read_document(void *buffer, size_t size, void *fd)
 MAY_BLOCK static int load(struct request *request, struct member **member,
 			  struct guest_process *process, struct error *error)
 {
-	AUTO(json) json_t *document = json_load_callback(read_document, &request->document, 0, NULL);
+	AUTO(json)
+	json_t *document = json_load_callback(read_document, &request->document, 0, NULL);
 	const json_t *description = document;
 
 	if (!document)
@@ -228,7 +231,8 @@ MAY_BLOCK static int run_process(struct connection *connection, struct request *
 	request_cleanup(request);
 	if (result == 0) {
 		member->open |= owns_container;
-		reply_send(connection->watch.fd, 0, NULL);
+		reply_send_loaded(connection->watch.fd,
+				  owns_container ? member->container->nursery : NULL);
 		attend(connection, member->container, &process.program);
 		result = process.program.wait_status;
 	}
@@ -236,8 +240,10 @@ MAY_BLOCK static int run_process(struct connection *connection, struct request *
 		member->open = false;
 		if (member == service.first)
 			end_service();
-		if (member->container)
+		if (member->container) {
 			container_end(member->container);
+			nursery_put(TAKE(member->container->nursery));
+		}
 	}
 	guest_process_finish(&process);
 	return result;

@@ -3,6 +3,7 @@
 #include <sys/personality.h>
 
 #include "base/random.h"
+#include "sentry/container.h"
 #include "sentry/exec/image.h"
 #include "sentry/exec/machine_x86_64.h"
 #include "sentry/mm/life.h"
@@ -190,10 +191,12 @@ static int map_main(const struct loading *loading, const struct program *program
 int image_load(struct task *task, const struct program *program, size_t argument_bytes,
 	       struct image *image)
 {
+	const struct container *container = task->process->container;
 	const struct elf_file *loader = &program->loader;
 	struct loading loading = {image, !(task->identity.personality & ADDR_NO_RANDOMIZE)};
 
-	TRY(mm_create(task->kernel, &image->mm, &image->thread));
+	TRY(mm_create(task->kernel, container ? container->nursery : NULL, &image->mm,
+		      &image->thread));
 	TRY(map_stack(&loading, program, task->process->limits.of[RLIMIT_STACK].rlim_cur,
 		      argument_bytes));
 	TRY(map_main(&loading, program));

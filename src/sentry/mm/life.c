@@ -57,7 +57,8 @@ static int record_sealed(struct mm *mm, struct address_range range, int prot, co
 	return 0;
 }
 
-int mm_create(struct kernel *kernel, struct mm **created, struct thread **thread)
+int mm_create(struct kernel *kernel, struct nursery *nursery, struct mm **created,
+	      struct thread **thread)
 {
 	const struct platform_layout *layout = platform_layout(kernel->options.platform);
 	AUTO(mm) struct mm *mm = mm_allocate(kernel);
@@ -66,7 +67,7 @@ int mm_create(struct kernel *kernel, struct mm **created, struct thread **thread
 		return -ENOMEM;
 	TRY(record_sealed(mm, layout->vvar, PROT_READ, "[vvar]"));
 	TRY(record_sealed(mm, layout->vdso, PROT_READ | PROT_EXEC, "[vdso]"));
-	TRY(space_create(kernel->options.platform, &mm->space, thread));
+	TRY(space_create(kernel->options.platform, nursery, &mm->space, thread));
 	space_on_death(mm->space, on_space_death, mm);
 	*created = TAKE(mm);
 	return 0;
