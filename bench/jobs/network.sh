@@ -22,7 +22,7 @@ serve_redis() {
 # GET requests a second, from 50 clients that each wait for their answer.
 ask_redis() {
 	until redis-cli -h "$1" -p 5000 set key:__rand_int__ value >/dev/null 2>&1; do sleep 0.02; done
-	redis-benchmark -h "$1" -p 5000 -t get -n 100000 --csv | awk -F'"' '/^"GET"/ { print $4 }'
+	redis-benchmark -h "$1" -p 5000 -t get -n 50000 --csv | awk -F'"' '/^"GET"/ { print $4 }'
 	redis-cli -h "$1" -p 5000 shutdown nosave
 }
 

@@ -114,7 +114,7 @@ void interface_receive(struct interface *interface, const struct frame *frame)
 	struct arrival arrival = {
 		.stack = interface->stack,
 		.interface = interface,
-		.data = reader_of(frame->bytes, frame->length),
+		.data = {.body = {frame->chunk, (uint8_t *)frame->bytes, frame->length}},
 		.checksum_trusted = frame->checksum_trusted,
 		.datagram_size = frame->datagram_size,
 	};

@@ -24,6 +24,7 @@ struct frame {
 	size_t length;
 	bool checksum_trusted;	/* the transport's has been verified, or was never computed */
 	uint16_t datagram_size; /* if not 0, a UDP payload is a run of datagrams of this size */
+	struct chunk *chunk;	/* if the bytes are in one, the stack may keep a share of it */
 };
 
 /* The owner fills in the first part, calls interface_attach(), and keeps it until the end. */
@@ -47,7 +48,7 @@ struct interface {
 };
 
 void interface_attach(struct netstack *stack, struct interface *interface);
-/* The bytes are not kept. Put a NETSTACK_CALL around a batch. */
+/* Put a NETSTACK_CALL around a batch. */
 void interface_receive(struct interface *interface, const struct frame *frame);
 
 /* These return NULL if there is none. */

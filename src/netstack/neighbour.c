@@ -64,12 +64,22 @@ static void question_timed_out(struct timer *timer)
 	forget(neighbour);
 }
 
+static void forget_least_used(struct netstack *stack)
+{
+	LIST_EACH(neighbour, &stack->neighbours_by_use, struct neighbour, use_link) {
+		if (!neighbour->permanent) {
+			forget(neighbour);
+			return;
+		}
+	}
+}
+
 static struct neighbour *create(struct interface *interface, struct ip_address address)
 {
 	struct netstack *stack = interface->stack;
 
 	if (stack->neighbours.count >= MAX_NEIGHBOURS)
-		forget(CONTAINER_OF(stack->neighbours_by_use.next, struct neighbour, use_link));
+		forget_least_used(stack);
 	struct neighbour *neighbour = NEW(struct neighbour);
 	if (!neighbour)
 		return NULL;
@@ -115,7 +125,7 @@ void neighbour_learn(struct interface *interface, struct ip_address address, str
 
 	if (!neighbour && evidence == ASKED_US)
 		neighbour = create(interface, address);
-	if (!neighbour)
+	if (!neighbour || neighbour->permanent)
 		return;
 	nanos trust = evidence == ANSWERED ? REACHABLE_TIME : FIRST_PROBE_DELAY;
 	neighbour->trusted_until = MAX(neighbour->trusted_until, interface->stack->now + trust);
@@ -125,6 +135,20 @@ void neighbour_learn(struct interface *interface, struct ip_address address, str
 	timer_cancel(&neighbour->timer);
 	for (struct packet *packet; (packet = packet_queue_pop(&neighbour->waiting));)
 		deliver(neighbour, packet);
+}
+
+int neighbour_add_permanent(struct interface *interface, struct ip_address address,
+			    struct mac_address mac)
+{
+	struct neighbour *neighbour = create(interface, address);
+
+	if (!neighbour)
+		return -ENOMEM;
+	neighbour->mac = mac;
+	neighbour->resolved = true;
+	neighbour->permanent = true;
+	neighbour->trusted_until = NO_DEADLINE;
+	return 0;
 }
 
 void neighbours_clear(struct netstack *stack)

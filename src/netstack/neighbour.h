@@ -12,6 +12,7 @@ struct neighbour {
 	struct ip_address address;
 	struct mac_address mac;
 	bool resolved;
+	bool permanent;	     /* given by the owner, so nothing that is heard changes it */
 	nanos trusted_until; /* after this, its next use also asks for it again */
 	unsigned questions;  /* unanswered so far */
 	struct timer timer;
@@ -29,6 +30,9 @@ enum evidence {
 void neighbour_send(struct interface *interface, struct ip_address address, struct packet *packet);
 void neighbour_learn(struct interface *interface, struct ip_address address, struct mac_address mac,
 		     enum evidence evidence);
+/* For at most half of MAX_NEIGHBOURS. Returns 0 or -ENOMEM. */
+int neighbour_add_permanent(struct interface *interface, struct ip_address address,
+			    struct mac_address mac);
 void neighbours_clear(struct netstack *stack);
 
 void arp_input(struct interface *interface, struct reader *data);

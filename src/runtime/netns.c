@@ -18,6 +18,7 @@
 #include "runtime/host_netlink.h"
 #include "runtime/netns_silence.h"
 
+#define LOOPBACK_INDEX 1
 #define VISITOR_STACK_BYTES (64 * KIB)
 /* Room for a whole TCP window to wait while the sentry is busy. */
 #define SOCKET_BUFFER_BYTES (8 * MIB)
@@ -105,6 +106,26 @@ static int take_address(void *context, struct reader body)
 	return 0;
 }
 
+/* Some container networks have a gateway that exists only as such an entry. */
+static int take_neighbour(void *context, struct reader body)
+{
+	struct ndmsg fixed;
+	struct netns_neighbour neighbour;
+	struct reader mac;
+
+	netlink_take(&body, &fixed, sizeof(fixed));
+	struct netns_link *link = find_link(context, fixed.ndm_ifindex);
+	if (!link || !(fixed.ndm_state & NUD_PERMANENT) ||
+	    !netlink_find_address(body, NDA_DST, &neighbour.address) ||
+	    !netlink_find(body, NDA_LLADDR, &mac))
+		return 0;
+	if (link->neighbour_count == NETNS_MAX_NEIGHBOURS)
+		return -E2BIG;
+	netlink_take(&mac, &neighbour.mac, MAC_BYTES);
+	link->neighbours[link->neighbour_count++] = neighbour;
+	return 0;
+}
+
 static int add_route(struct netns *netns, struct netns_route route)
 {
 	if (netns->route_count == MAX_ROUTES)
@@ -129,8 +150,10 @@ static int take_route(void *context, struct reader body)
 	netlink_take(&body, &fixed, sizeof(fixed));
 	if ((fixed.rtm_family != AF_INET && fixed.rtm_family != AF_INET6) ||
 	    (fixed.rtm_flags & RTM_F_CLONED) ||
-	    (fixed.rtm_table != RT_TABLE_MAIN && fixed.rtm_type != RTN_MULTICAST))
+	    (fixed.rtm_table == RT_TABLE_LOCAL && fixed.rtm_type != RTN_MULTICAST))
 		return 0;
+	if (fixed.rtm_table != RT_TABLE_MAIN && fixed.rtm_table != RT_TABLE_LOCAL)
+		return -EXDEV;
 	if ((fixed.rtm_type != RTN_UNICAST && fixed.rtm_type != RTN_MULTICAST) ||
 	    fixed.rtm_src_len || netlink_find(body, RTA_MULTIPATH, &nested) ||
 	    netlink_find(body, RTA_VIA, &nested))
@@ -138,7 +161,7 @@ static int take_route(void *context, struct reader body)
 	netlink_find_u32(body, RTA_OIF, &index);
 	const struct netns_link *link = find_link(netns, index);
 	if (!link)
-		return 0;
+		return index == LOOPBACK_INDEX || fixed.rtm_type == RTN_MULTICAST ? 0 : -EXDEV;
 
 	bool v4 = fixed.rtm_family == AF_INET;
 	struct ip_address any = v4 ? IPV4_ANY : IPV6_ANY;
@@ -168,11 +191,19 @@ static int read_configuration(int routing, struct netns *netns, struct error *er
 	if (result == 0)
 		result = host_netlink_dump(routing, RTM_GETROUTE, sizeof(struct rtmsg), take_route,
 					   netns);
+	if (result == 0)
+		result = host_netlink_dump(routing, RTM_GETNEIGH, sizeof(struct ndmsg),
+					   take_neighbour, netns);
 	if (result == -E2BIG)
 		return error_set(
 			error, result,
-			"it has more than %d interfaces, %d addresses on one, or %d routes",
-			NETNS_MAX_LINKS, INTERFACE_MAX_ADDRESSES, MAX_ROUTES);
+			"it has more than %d interfaces or %d routes, or an interface has more "
+			"than %d addresses or %d permanent neighbours",
+			NETNS_MAX_LINKS, MAX_ROUTES, INTERFACE_MAX_ADDRESSES, NETNS_MAX_NEIGHBOURS);
+	if (result == -EXDEV)
+		return error_set(error, result,
+				 "it has a route outside the main table, or through an interface "
+				 "that is not Ethernet; the sandbox's traffic would go around it");
 	if (result == -EMSGSIZE)
 		return error_set(error, result, "an interface has an MTU below %d", IPV4_MIN_MTU);
 	if (result == -EOPNOTSUPP)

@@ -6,11 +6,19 @@
 #include "runtime/dns_relay.h"
 
 #define NETNS_MAX_LINKS 8
+#define NETNS_MAX_NEIGHBOURS 32 /* permanent ones, on a link */
+
+struct netns_neighbour {
+	struct ip_address address;
+	struct mac_address mac;
+};
 
 struct netns_link {
 	int socket; /* a packet socket on that interface alone, with virtio-net headers */
 	int host_index;
 	struct interface interface; /* its name, MAC, MTU and addresses */
+	struct netns_neighbour neighbours[NETNS_MAX_NEIGHBOURS];
+	size_t neighbour_count;
 };
 
 struct netns_route {

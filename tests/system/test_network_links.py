@@ -82,10 +82,17 @@ def test_a_smaller_path_mtu_is_learned_from_a_router(network):
         far.shell("ip address add 198.51.100.2/24 dev narrow; ip link set narrow up; "
                   "ip route add default via 198.51.100.1")
         await_ready(network.linux(python("transfer.py", "listen", "198.51.100.2", 1), far))
-        script = '"$@"; ip route get 198.51.100.2 >/dev/null'
         sender = python("transfer.py", "connect", "198.51.100.2", MIB)
-        assert finish(network.guest(["sh", "-ec", script, "sh", *sender])) == "1\n"
+        assert finish(network.guest(sender)) == "1\n"
         assert counter(network.outside, "IcmpOutDestUnreachs") > 0
+
+
+def test_a_gateway_may_exist_only_as_a_permanent_neighbour(network):
+    mac = network.outside.shell(f"ip -brief link show {veth.LINK}").split()[2]
+    network.outside.shell("ip address add 198.51.100.1/32 dev lo")
+    network.inside.shell(f"ip neighbour add 192.0.2.99 lladdr {mac} dev {veth.LINK}; "
+                         "ip route replace default via 192.0.2.99")
+    assert "1 received" in finish(network.guest(["ping", "-c1", "198.51.100.1"], needs=["ping"]))
 
 
 @pytest.mark.parametrize("address", [veth.OUTSIDE, veth.OUTSIDE_V6])
@@ -126,7 +133,12 @@ def test_a_namespace_that_cannot_be_followed_is_refused(network):
                           network.outside.path, "--", "true"], capture_output=True, text=True,
                          cwd=network.sentry.directory)
     assert own.returncode == 125 and "the caller's own network" in own.stderr
-    network.inside.shell("ip route add blackhole 203.0.113.0/24")
+    network.inside.shell(f"ip route add 203.0.113.0/24 dev {veth.LINK} table 7")
+    assert "outside the main table" in refusal(network.inside.path)
+    network.inside.shell("ip route flush table 7; ip tuntap add tun0 mode tun; "
+                         "ip link set tun0 up; ip route add 203.0.113.0/24 dev tun0")
+    assert "not Ethernet" in refusal(network.inside.path)
+    network.inside.shell("ip link delete tun0; ip route add blackhole 203.0.113.0/24")
     assert "not plain unicast" in refusal(network.inside.path)
     with veth.namespace() as empty:
         assert "no Ethernet interface" in refusal(empty.path)

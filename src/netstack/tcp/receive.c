@@ -280,12 +280,16 @@ uint32_t tcp_offer_window(struct tcp *tcp)
 	return window;
 }
 
+/*
+ * A reader with a long queue is in no hurry, so it lets the window open further first. The peer
+ * then sends in long bursts, each of which costs one batch and one ACK.
+ */
 void tcp_announce_window(struct tcp *tcp)
 {
 	struct tcp_receiver *receive = &tcp->live.receive;
+	size_t least = MAX(2 * offered_window(receive), tcp_unread_bytes(tcp) / 2);
 
-	if (!receive->finished && !tcp_is_closed(tcp) &&
-	    possible_window(tcp) > 2 * offered_window(receive)) {
+	if (!receive->finished && !tcp_is_closed(tcp) && possible_window(tcp) > least) {
 		receive->ack_now = true;
 		tcp_wake(tcp);
 	}

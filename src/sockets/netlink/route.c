@@ -196,6 +196,9 @@ static int get_route(struct netlink_request *request)
 static void put_neighbour(const struct netlink_request *request, const struct neighbour *neighbour)
 {
 	uint16_t known = clock_now() < neighbour->trusted_until ? NUD_REACHABLE : NUD_STALE;
+
+	if (neighbour->permanent)
+		known = NUD_PERMANENT;
 	struct ndmsg fixed = {
 		.ndm_family = family_of(neighbour->address),
 		.ndm_ifindex = neighbour->interface->index,

@@ -61,15 +61,13 @@ static void arrive(struct timer *timer)
 
 static void carry(struct side *from, const uint8_t *frame, size_t length)
 {
-	bool is_arp = be16toh(((const struct ethernet_header *)frame)->type) == ETHERTYPE_FOR_ARP;
-
 	for (int copies = !chance(world.loss) + chance(world.duplication); copies > 0; copies--) {
 		struct flight *flight = heap_alloc(sizeof(*flight) + length);
 		nanos lateness = chance(world.reordering) ? (nanos)below(4 * world.delay) : 0;
 
 		*flight = (struct flight){{arrive}, from->other, from->host.link.offloads, length};
 		memcpy(flight->frame, frame, length);
-		if (!is_arp && !flight->checksum_trusted && chance(world.damage))
+		if (!flight->checksum_trusted && chance(world.damage))
 			flight->frame[below(length)] ^= 1 << below(8);
 		timer_start(&fake_timers, &flight->arrival, fake_now + world.delay + lateness);
 	}
@@ -206,13 +204,9 @@ static struct tcp *start_side(size_t index, bool v6)
 /* Three unanswered questions would rightly make the peer unreachable, which is no test of TCP. */
 static void introduce_neighbours(bool v6)
 {
-	for (size_t i = 0; i < 2; i++) {
-		struct interface *link = &world.sides[i].host.link;
-
-		neighbour_learn(link, host_address(2 - i, v6), host_mac(2 - i), ASKED_US);
-		LIST_EACH(neighbour, &link->stack->neighbours_by_use, struct neighbour, use_link)
-			neighbour->trusted_until = NO_DEADLINE;
-	}
+	for (size_t i = 0; i < 2; i++)
+		neighbour_add_permanent(&world.sides[i].host.link, host_address(2 - i, v6),
+					host_mac(2 - i));
 }
 
 static void run_until_quiet(void)
