@@ -203,7 +203,24 @@ static int add_thread(struct space *space, struct thread **added)
 	return 0;
 }
 
-int space_create(struct platform *platform, struct space **space, struct thread **first)
+/* Scripted spaces have no host processes to keep together. */
+int nursery_create(struct platform *platform, struct nursery **created)
+{
+	*created = NULL;
+	return 0;
+}
+
+void nursery_put(struct nursery *nursery)
+{
+}
+
+void nursery_list_processes(const struct nursery *nursery, pid_t pids[NURSERY_PROCESSES])
+{
+	memset(pids, 0, NURSERY_PROCESSES * sizeof(*pids));
+}
+
+int space_create(struct platform *platform, struct nursery *nursery, struct space **space,
+		 struct thread **first)
 {
 	if (state.threads == MAX_THREADS)
 		return -EAGAIN;
@@ -216,7 +233,7 @@ int space_create(struct platform *platform, struct space **space, struct thread 
 
 int space_fork(struct thread *parent, struct space **space, struct thread **first)
 {
-	return space_create(&state, space, first);
+	return space_create(&state, NULL, space, first);
 }
 
 int thread_create(struct thread *creator, struct thread **created)
