@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
@@ -26,23 +27,32 @@ def _program(subject: str) -> Path:
     return DIRECTORY / f"behaviour_{subject}"
 
 
-def test_names(subject: str) -> list[str]:
-    listing = subprocess.run([_program(subject), "--list"], capture_output=True, text=True)
+def test_names(subject: str, patterns: Sequence[str] = ()) -> list[str]:
+    listing = subprocess.run([_program(subject), "--list", *patterns], capture_output=True,
+                             text=True)
     return listing.stdout.split()
 
 
+def job(subject: str, patterns: Sequence[str] = ()) -> Job:
+    return Job([_program(subject), *patterns], seconds=SECONDS_A_PROGRAM, exposed=[DIRECTORY],
+               as_root=True, sentry_flags=["--cap-add", "ALL"])
+
+
 def _run(runtime: Runtime, subject: str, seconds: float, flags: Sequence[str] = ()) -> Finished:
-    return runtime.run(Job([_program(subject)], seconds=seconds, exposed=[DIRECTORY],
-                           as_root=True, sentry_flags=["--cap-add", "ALL", *flags]))
+    plain = job(subject)
+    return runtime.run(replace(plain, seconds=seconds, sentry_flags=[*plain.sentry_flags, *flags]))
 
 
 def run(runtime: Runtime, subject: str, seconds: float = SECONDS_A_PROGRAM) -> list[Result]:
+    return judge(subject, _run(runtime, subject, seconds))
+
+
+def judge(subject: str, finished: Finished, patterns: Sequence[str] = ()) -> list[Result]:
     """One result for each test, and one more if the runtime itself went wrong."""
-    finished = _run(runtime, subject, seconds)
     reported = {name: Result(f"{subject}/{name}", word.lower(), detail)
                 for word, name, detail in RESULT_LINE.findall(finished.stdout)}
     results = [reported.get(name, Result(f"{subject}/{name}", FAIL, "did not finish"))
-               for name in test_names(subject)]
+               for name in test_names(subject, patterns)]
     expected_status = int(any(result.outcome == FAIL for result in reported.values()))
     # A sanitizer's report or a leak can come with any status.
     complaint = re.search(r"Sanitizer|runtime error:|^sentry: internal", finished.stderr, re.M)

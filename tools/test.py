@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
-from tools import behaviour, compatibility, lint, ordinary_user, process
+from tools import behaviour, compatibility, lint, ordinary_user, process, vm_tests
 from tools.fuzz import targets
 from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, build
 from tools.results import FAIL, PASS, SKIP, Result, junit_results, verdict
@@ -77,14 +77,25 @@ def sandbox() -> Iterable[Result]:
     return run_behaviour_tests(Sentry())
 
 
-def unprivileged() -> Iterator[Result]:
+def ptrace() -> Iterable[Result]:
+    """behaviour tests on the ptrace platform"""
+    build("sentry")
+    return run_behaviour_tests(Sentry("ptrace"))
+
+
+def unprivileged(platform: str | None = None) -> Iterator[Result]:
     """behaviour tests in a sandbox that an ordinary user starts"""
     if os.geteuid() != 0:
         yield Result("unprivileged", SKIP, "you are not root, so the sandbox stage covers this")
         return
     build("sentry", "behaviour_tests")
-    with ordinary_user.sentry([behaviour.DIRECTORY]) as runtime:
+    with ordinary_user.sentry([behaviour.DIRECTORY], platform) as runtime:
         yield from run_behaviour_tests(runtime)
+
+
+def unprivileged_ptrace() -> Iterator[Result]:
+    """the same on the ptrace platform"""
+    return unprivileged("ptrace")
 
 
 def reach() -> Iterator[Result]:
@@ -137,11 +148,13 @@ def linters() -> Iterable[Result]:
 
 STAGES: dict[str, Stage] = {
     "unit": unit, "linux": linux, "sandbox": sandbox, "reach": reach, "docs": docs,
-    "unprivileged": unprivileged,
+    "unprivileged": unprivileged, "ptrace": ptrace, "ptrace-user": unprivileged_ptrace,
     "system": system, "asan-unit": sanitized_unit, "asan-sandbox": sanitized_sandbox,
-    "asan-fuzz": fuzz, "slow": slow, "lint": linters,
+    "asan-fuzz": fuzz, "vm": vm_tests.short,
 }
-DEFAULT_STAGES = [name for name in STAGES if name not in ("slow", "lint")]
+DEFAULT_STAGES = list(STAGES)
+STAGES |= {"slow": slow, "lint": linters,
+           **{f"vm-{platform}": vm_tests.whole(platform) for platform in vm_tests.PLATFORMS}}
 
 
 def summary(counts: Counter[str]) -> str:

@@ -1,5 +1,5 @@
 # flake8: noqa: F811
-"""Unmodified programs give the same results in the sandbox as on Linux, whoever starts it."""
+"""Unmodified programs give the same results in the sandbox as on Linux, for any user and platform."""
 
 import os
 import shutil
@@ -38,17 +38,25 @@ def on_linux(tmp_path_factory):
     return output
 
 
+@pytest.fixture(params=["seccomp", "ptrace"])
+def platform(request):
+    return request.param
+
+
 @pytest.fixture
-def check_same(caller, on_linux):
+def check_same(caller, platform, on_linux):
     reachable = shutil.copytree(PROGRAMS, caller.base / "programs")
 
     def check(command, *flags):
         expected = on_linux(command)
-        assert caller.output("--ro", f"{reachable}:{PROGRAMS}", *flags, "--", *command) == expected
+        assert caller.output("--platform", platform, "--ro", f"{reachable}:{PROGRAMS}", *flags,
+                             "--", *command) == expected
     return check
 
 
-@pytest.mark.parametrize("workspace", WORKSPACES)
+# No filesystem knows which platform it runs on.
+@pytest.mark.parametrize("platform, workspace",
+                         [*(("seccomp", workspace) for workspace in WORKSPACES), ("ptrace", "cow")])
 @pytest.mark.parametrize("name, needs", [
     ("shell", "sh"), ("git", "git"), ("tar", "gzip"), ("sqlite", "sqlite3"), ("make", "make"),
 ])
@@ -112,6 +120,7 @@ def test_dpkg_installs_into_the_throwaway_layer(sentry):
     assert not os.path.exists("/usr/bin/sentry-test-greeting")
 
 
+@pytest.mark.parametrize("platform", ["seccomp", pytest.param("ptrace", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name, needs", [
     pytest.param("go-build", "go"),
     pytest.param("java", "javac", marks=pytest.mark.slow),

@@ -1,0 +1,160 @@
+"""Our tests on Debian's Linux 6.1 in QEMU, which is also where the kvm platform is tested."""
+
+import re
+import shlex
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Callable, Iterator, Sequence
+
+from tools import behaviour, process, vm
+from tools.process import Command, Finished
+from tools.project import BUILD, CORES, PYTHON, TOP, build
+from tools.results import SKIP, Result, verdict
+from tools.runtimes import Job, Linux, Sentry
+
+PLATFORMS = ["seccomp", "ptrace", "kvm"]
+PROGRAMS = TOP / "tests/system/programs"
+WINDOW_PROBE = BUILD / "tests/stub/window_probe"
+WITHOUT = BUILD / "tests/hosts/without"
+
+# How much longer than usual a behaviour test may take on an emulated CPU.
+SLOWDOWN = 20
+SECONDS_A_CHECK = 900
+SECONDS_A_GUEST = 2 * 3600
+EXIT_OWN_ERROR = 125
+# To the stub, this is a vCPU that never gets anywhere: KVM_RUN fails with EINTR.
+STUCK_VCPU = "ioctl:1&0xffffffff==0xae80=4"
+
+# Calls, faults, vector state, signals, forks and threads, in a few seconds each.
+SHORT_FORM = {
+    "execution": ["a_page_is_*", "a_running_thread_*", "a_fault_names_*"],
+    "signal_frames": ["memory_faults_*", "a_handler_starts_*", "wide_vector_*", "a_new_thread_*"],
+}
+PIPELINE: Command = ["sh", "-c", "seq 300 | sort -r | md5sum"]
+REAL_PROGRAMS: dict[str, Command] = {
+    "shell": ["sh", "-e", PROGRAMS / "shell.sh"],
+    "python": [PYTHON, PROGRAMS / "concurrency.py"],
+    "gcc": ["sh", "-c", f"gcc -O1 {shlex.quote(str(PROGRAMS))}/threads.c -pthread -lm && ./a.out"],
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    command: Command  # run by root in the guest
+    judge: Callable[[Finished], list[Result]]
+
+
+def _behaviour(platform: str, subject: str, patterns: Sequence[str] = ()) -> Check:
+    def judge(finished: Finished) -> list[Result]:
+        return [replace(result, name=f"{platform}/{result.name}")
+                for result in behaviour.judge(subject, finished, patterns)]
+
+    job = replace(behaviour.job(subject, patterns), env={"BEHAVIOUR_SLOWDOWN": str(SLOWDOWN)})
+    return Check(Sentry(platform).command(job), judge)
+
+
+def _prints(name: str, expected: str, finished: Finished) -> list[Result]:
+    return [verdict(name, finished.ok and finished.stdout == expected,
+                    f"expected {expected!r}, and got {finished.explain()}")]
+
+
+def _program(platform: str, name: str, command: Command) -> Check:
+    job = Job(command, exposed=[PROGRAMS])
+    on_linux = Linux().run(job)
+    if not on_linux.ok:
+        return Check(["true"], lambda _: [verdict(f"linux/{name}", False, on_linux.explain())])
+    return Check(Sentry(platform).command(job),
+                 partial(_prints, f"{platform}/{name}", on_linux.stdout))
+
+
+def _stub_reach(platform: str) -> Check:
+    return Check(Sentry(platform).command(Job([WINDOW_PROBE])),
+                 partial(_prints, f"{platform}/reach-of-the-stub",
+                         "0\n" if platform == "kvm" else "2\n"))
+
+
+def _refusal(name: str, reason: str, *wrapper: str | Path) -> Check:
+    """The kvm platform, under a wrapper that spoils it, must say so."""
+    def judge(finished: Finished) -> list[Result]:
+        said = re.search(f"{reason}.*; use --platform seccomp", finished.stderr)
+        return [verdict(f"kvm/refuses-{name}", finished.status == EXIT_OWN_ERROR and bool(said),
+                        finished.explain())]
+
+    return Check([*wrapper, *Sentry("kvm").command(Job(["/bin/true"]))], judge)
+
+
+def _after(script: str) -> list[str]:
+    return ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
+
+
+def _refusals() -> list[Check]:
+    reload = "/run/vm/modprobe -r kvm_amd; /run/vm/modprobe kvm_amd"
+    return [
+        _refusal("no-device", "cannot open /dev/kvm",
+                 *_after("mount -t tmpfs none /dev; mknod -m 666 /dev/null c 1 3")),
+        _refusal("another-device", "does not answer as KVM",
+                 *_after("mount --bind /dev/null /dev/kvm")),
+        _refusal("a-stuck-machine", "did not .* in time", WITHOUT, STUCK_VCPU, "--"),
+        # This one spoils the guest for any that would come after it.
+        _refusal("shadow-paging", "a test machine did not|KVM offers no", *_after(f"{reload} npt=0")),
+    ]
+
+
+def _run_in_one_guest(checks: Sequence[Check]) -> list[Result]:
+    with tempfile.TemporaryDirectory(prefix="sentry-checks-") as name:
+        kept = Path(name)
+        (kept / "script").write_text("".join(
+            f"timeout -s KILL {SECONDS_A_CHECK} {shlex.join(map(str, check.command))} "
+            f">{kept}/{index}.out 2>{kept}/{index}.err; echo $? >{kept}/{index}.status\n"
+            for index, check in enumerate(checks)))
+        guest = vm.run(["sh", kept / "script"], seconds=SECONDS_A_GUEST, cwd=Path("/tmp"),
+                       writable=[kept], kvm=True)
+        left = {path.name: path.read_text(errors="backslashreplace") for path in kept.iterdir()}
+
+    results = [] if guest.ok else [verdict("guest", False, guest.explain(60))]
+    for index, check in enumerate(checks):
+        results += check.judge(Finished(int(left.get(f"{index}.status") or vm.EXIT_NO_GUEST), False,
+                                        0, left.get(f"{index}.out", ""),
+                                        left.get(f"{index}.err", "")))
+    return results
+
+
+def _run(plan: Callable[[], list[Check]], guests: int) -> Iterator[Result]:
+    try:
+        vm.kernel()
+    except vm.Unavailable as error:
+        yield Result("guest", SKIP, str(error))
+        return
+    build("sentry", "behaviour_tests", WINDOW_PROBE.name, WITHOUT.name)
+    checks = plan()
+    for results in process.in_parallel(_run_in_one_guest,
+                                       [checks[first::guests] for first in range(guests)], guests):
+        yield from results
+
+
+def short() -> Iterator[Result]:
+    """a few tests of each platform on Linux 6.1, in QEMU"""
+    def plan() -> list[Check]:
+        return [*(_behaviour(platform, subject, patterns) for platform in PLATFORMS
+                  for subject, patterns in SHORT_FORM.items()),
+                _program("kvm", "pipeline", PIPELINE), _stub_reach("kvm"), *_refusals()[:-1]]
+
+    return _run(plan, 1)
+
+
+def whole(platform: str) -> Callable[[], Iterator[Result]]:
+    def plan() -> list[Check]:
+        checks = [_behaviour(platform, subject) for subject in behaviour.subjects()]
+        checks.append(_stub_reach(platform))
+        if platform == "kvm":
+            checks += [_program(platform, *program) for program in REAL_PROGRAMS.items()]
+            checks += _refusals()
+        return checks
+
+    def stage() -> Iterator[Result]:
+        return _run(plan, CORES)
+
+    stage.__doc__ = f"every behaviour test on {platform}, in QEMU; only when named"
+    return stage
