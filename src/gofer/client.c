@@ -89,9 +89,13 @@ static int answer_greeting(int socket, bool confined)
 
 static int start(struct gofer_client *client, struct descriptors *descriptors, bool confined)
 {
-	if (descriptors->count > 1)
-		client->changes_fd = fd_take(&descriptors->numbers[1]);
-	if (descriptors->count > 0) {
+	size_t syncs = 0;
+
+	for (size_t i = 0; i < client->export_count; i++)
+		syncs |= client->roots[i].writable;
+	if (descriptors->count > syncs)
+		client->changes_fd = fd_take(&descriptors->numbers[syncs]);
+	if (syncs && descriptors->count > 0) {
 		client->sync_results.fd = fd_take(&descriptors->numbers[0]);
 		TRY(loop_watch(&client->sync_results, EPOLLIN));
 	}

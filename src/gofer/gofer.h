@@ -12,6 +12,9 @@ struct gofer_export {
 	 */
 	const char *host_path;
 	bool writable;
+	bool volume; /* of a container: its changes are followed, even if it is not writable */
+	/* Set-id bits may be set. Only for a tree that no other user of the host can reach. */
+	bool keeps_set_id;
 	/* The next two are for exports that are not writable. */
 	bool public_only;	       /* show only what any user may read */
 	const char *const *only_names; /* NULL, or the top-level names to show, ending in NULL */
@@ -26,7 +29,7 @@ struct gofer_config {
 	const struct guard *guard; /* what stays read-only in writable exports; NULL for nothing */
 	/*
 	 * True when root starts the sandbox, and the gofer's user namespace maps every id to
-	 * itself. The gofer then becomes nobody, and keeps only the capabilities that its exports
+	 * itself, or a container's ids. The gofer then becomes nobody, and keeps only the capabilities that its exports
 	 * need. Otherwise the namespace maps the caller's user and group to 0, and no other. The
 	 * caller's files are then shown as belonging to `guest_uid` and `guest_gid`, and all others
 	 * to root.

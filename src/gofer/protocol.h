@@ -129,12 +129,12 @@ struct gofer_sync_result {
 
 struct gofer_root {
 	struct gofer_attributes attributes;
-	uint64_t writable;
+	uint32_t writable, volume;
 };
 
 /*
- * The gofer speaks first. With a writable export, the greeting brings a pipe of sync results, and
- * then an inotify descriptor if the host had one to spare. The client answers with one byte, which
+ * The gofer speaks first. With a writable export, the greeting brings a pipe of sync results. With
+ * that or a volume, an inotify descriptor follows, if the host had one to spare. The client answers with one byte, which
  * may bring a doorbell (gofer/doorbell.h).
  */
 struct gofer_greeting {

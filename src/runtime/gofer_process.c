@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "gofer/gofer.h"
+#include "runtime/namespaces.h"
 
 int gofer_process_check(const struct sandbox_spec *spec, struct error *error)
 {
@@ -18,6 +19,13 @@ int gofer_process_check(const struct sandbox_spec *spec, struct error *error)
 		return error_set(error, -E2BIG, "%zu host paths are to be hidden; the limit is %d",
 				 spec->hidden.count, GOFER_MAX_HIDDEN);
 	return 0;
+}
+
+int gofer_process_map_ids(const struct sandbox_spec *spec, pid_t gofer, bool any_id,
+			  struct error *error)
+{
+	return spec->uid_map ? namespaces_map_ids(gofer, spec->uid_map, spec->gid_map, error)
+			     : namespaces_map_gofer(gofer, any_id, error);
 }
 
 static bool matches_any(const char *name, const char *const *patterns)
@@ -70,6 +78,8 @@ void gofer_process_main(const struct sandbox_spec *spec, bool maps_all_ids, int 
 		exports[config.export_count++] = (struct gofer_export){
 			.host_path = entry->source,
 			.writable = entry->kind == VIEW_READ_WRITE,
+			.volume = entry->volume,
+			.keeps_set_id = entry->keeps_set_id,
 			.public_only = entry->public_only,
 			.only_names = entry->only_names
 					      ? matching_names(entry->source, entry->only_names)

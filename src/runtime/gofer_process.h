@@ -7,6 +7,10 @@
 /* Refuses a spec that is past the gofer's limits. */
 int gofer_process_check(const struct sandbox_spec *spec, struct error *error);
 
+/* In its parent. */
+int gofer_process_map_ids(const struct sandbox_spec *spec, pid_t gofer, bool any_id,
+			  struct error *error);
+
 /*
  * In a child whose id maps are written. The spec's host trees become the exports, numbered in the
  * order of its view.

@@ -113,7 +113,7 @@ static int start_children(struct launcher *launcher, struct error *error)
 		become_gofer(launcher);
 	close_end(&launcher->gofer_link[1]);
 	close_end(&launcher->gofer_control[1]);
-	TRY(namespaces_map_gofer(launcher->gofer.pid, launcher->any_id, error));
+	TRY(gofer_process_map_ids(launcher->spec, launcher->gofer.pid, launcher->any_id, error));
 	send_order(launcher->gofer_control[0], (struct control_order){ORDER_PROCEED});
 	close_end(&launcher->gofer_control[0]);
 

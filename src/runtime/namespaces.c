@@ -159,13 +159,18 @@ static int write_setting(pid_t child, const char *name, const char *value, struc
 	return 0;
 }
 
+int namespaces_map_ids(pid_t child, const char *uid_map, const char *gid_map, struct error *error)
+{
+	TRY(write_setting(child, "uid_map", uid_map, error));
+	return write_setting(child, "gid_map", gid_map, error);
+}
+
 static int map_one_id(pid_t child, uint32_t inside, uid_t uid, gid_t gid, struct error *error)
 {
 	AUTO(string) char *uid_map = string_format("%u %u 1", inside, uid);
 	AUTO(string) char *gid_map = string_format("%u %u 1", inside, gid);
 
-	TRY(write_setting(child, "uid_map", uid_map, error));
-	return write_setting(child, "gid_map", gid_map, error);
+	return namespaces_map_ids(child, uid_map, gid_map, error);
 }
 
 /* All that Linux lets an ordinary user do. */
@@ -192,6 +197,5 @@ int namespaces_map_gofer(pid_t child, bool any_id, struct error *error)
 	append_identity_map("/proc/self/gid_map", &gid_map);
 	if (uid_map.failed || gid_map.failed)
 		return error_set(error, -ENOMEM, "out of memory for the gofer's map of users");
-	TRY(write_setting(child, "uid_map", text_string(&uid_map), error));
-	return write_setting(child, "gid_map", text_string(&gid_map), error);
+	return namespaces_map_ids(child, text_string(&uid_map), text_string(&gid_map), error);
 }

@@ -14,6 +14,7 @@ pid_t namespaces_fork(unsigned long flags, struct error *error);
 
 /* In the parent. The child must wait for this before it relies on its ids. */
 int namespaces_map_sentry(pid_t child, bool any_id, struct error *error);
+int namespaces_map_ids(pid_t child, const char *uid_map, const char *gid_map, struct error *error);
 int namespaces_map_gofer(pid_t child, bool any_id, struct error *error);
 
 /* In the child: unshare(2), with an explanation if it fails. */

@@ -61,6 +61,8 @@ void spec_cleanup(struct sandbox_spec *spec)
 		spec_remove_view(spec, spec->view_count - 1);
 	free(spec->view);
 	free(spec->program);
+	free(spec->uid_map);
+	free(spec->gid_map);
 	free(spec->platform);
 	free(spec->directory);
 	free(spec->netns);

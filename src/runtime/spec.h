@@ -34,6 +34,7 @@ struct view_entry {
 	bool public_only;	       /* shows only what any user may read */
 	const char *const *only_names; /* if set, glob patterns for the top-level names to show */
 	bool note_discarded_writes;
+	bool volume, keeps_set_id; /* as in struct gofer_export */
 
 	/* Of a tmpfs or a directory. */
 	mode_t mode;
@@ -67,6 +68,7 @@ struct sandbox_spec {
 	 * exports.
 	 */
 	int door;
+	char *uid_map, *gid_map; /* of a container's user namespace, for its gofer; or NULL */
 	bool netns_of_container; /* an engine made `netns` for this sandbox, perhaps with no link */
 
 	struct rules rules;

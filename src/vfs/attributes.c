@@ -253,7 +253,7 @@ int vfs_truncate(struct caller *caller, const struct path *path, off_t size)
 		return -EINVAL;
 	TRY(mount_check_writable(path->mount));
 	TRY(path_permits(path, caller, MAY_WRITE));
-	if (inode->locks)
+	if (inode_shared(inode)->locks)
 		TRY(leases_break(inode, true, false));
 	if (inode->writers < 0)
 		return -ETXTBSY;

@@ -180,7 +180,7 @@ int fd_next_free(const struct fd_table *table, struct caller *caller, int from)
 /* Closing any descriptor of a file ends all the table's POSIX locks on it. */
 static void finish_closing(struct fd_table *table, struct file *file)
 {
-	if (unlikely(file->inode->locks) && !(file->flags & O_PATH))
+	if (unlikely(inode_shared(file->inode)->locks) && !(file->flags & O_PATH))
 		locks_release_owner(file->inode, table);
 	file_put(file);
 }

@@ -45,7 +45,7 @@ static void release(struct file *file)
 	struct inode *inode = file->inode;
 
 	wait_queue_wake(&file->closing, ANY_EVENT);
-	if (inode->locks)
+	if (inode_shared(inode)->locks)
 		locks_release_owner(inode, file);
 	if (file->notifies)
 		notify_dentry(file->path.dentry,

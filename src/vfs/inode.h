@@ -136,6 +136,9 @@ struct inode {
 	/* Optional. The filesystem owns it, and does not change it while the inode lives. */
 	const char *link_target;
 
+	/* Optional, with a reference: see inode_shared(). */
+	struct inode *twin;
+
 	struct pipe *pipe; /* of a FIFO or a pipe that is open; it belongs to pipe.c */
 
 	/* The rest belongs to the VFS. */
@@ -157,6 +160,12 @@ static inline struct inode *inode_get(struct inode *inode)
 {
 	ref_get(&inode->ref);
 	return inode;
+}
+
+/* Where its locks, its pipe and its socket are found, which other mounts of the file may share. */
+static inline struct inode *inode_shared(const struct inode *inode)
+{
+	return inode->twin ?: (struct inode *)inode;
 }
 
 /* The clock of file times. */

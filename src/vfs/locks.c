@@ -37,6 +37,8 @@ struct lock_wait {
 
 static struct inode_locks *locks_use(struct inode *inode)
 {
+	inode = inode_shared(inode);
+
 	struct inode_locks *locks = inode->locks;
 
 	if (!locks) {
@@ -105,9 +107,9 @@ static bool conflict(const struct lock *held, const struct lock *request)
 
 const struct lock *lock_find_conflict(const struct inode *inode, const struct lock *request)
 {
-	if (!inode->locks)
+	if (!inode_shared(inode)->locks)
 		return NULL;
-	LIST_EACH(held, &inode->locks->held, struct held_lock, link) {
+	LIST_EACH(held, &inode_shared(inode)->locks->held, struct held_lock, link) {
 		if (conflict(&held->lock, request))
 			return &held->lock;
 	}
@@ -213,9 +215,9 @@ static int await_turn(struct inode_locks *locks, const struct lock *request, boo
 static struct held_lock *find_held(const struct inode *inode, enum lock_kind kind,
 				   const void *owner)
 {
-	if (!inode->locks)
+	if (!inode_shared(inode)->locks)
 		return NULL;
-	LIST_EACH(held, &inode->locks->held, struct held_lock, link) {
+	LIST_EACH(held, &inode_shared(inode)->locks->held, struct held_lock, link) {
 		if (held->lock.kind == kind && held->lock.owner == owner)
 			return held;
 	}
@@ -243,7 +245,7 @@ int lock_set(struct inode *inode, const struct lock *request, bool wait)
 
 void locks_release_owner(struct inode *inode, const void *owner)
 {
-	if (!inode->locks)
+	if (!inode_shared(inode)->locks)
 		return;
 	AUTO(locks) struct inode_locks *locks = locks_use(inode);
 

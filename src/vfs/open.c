@@ -60,7 +60,7 @@ static int connect_by_type(struct file *file, struct caller *caller)
 	if (inode->ops->open && inode->fs == inode->fs->vfs->anonymous_mount->fs)
 		return inode->ops->open(file, caller);
 	if (S_ISFIFO(inode->mode))
-		return fifo_open(file, caller, &inode->pipe);
+		return fifo_open(file, caller, &inode_shared(inode)->pipe);
 	if (S_ISCHR(inode->mode)) {
 		struct char_device *device = vfs_find_char_device(inode->fs->vfs, inode->device);
 
@@ -83,7 +83,7 @@ static int connect_file(struct file *file, struct caller *caller)
 		inode->fs->writers++;
 		file->path.mount->writers++;
 	}
-	if (unlikely(inode->locks))
+	if (unlikely(inode_shared(inode)->locks))
 		TRY(leases_break(inode, access_for(file->flags) & MAY_WRITE,
 				 file->flags & O_NONBLOCK));
 	int result = connect_by_type(file, caller);

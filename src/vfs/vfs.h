@@ -84,6 +84,7 @@ struct vfs {
 
 	size_t open_files;
 	struct pipe_quota pipe_quota;
+	struct hash_table twins; /* see goferfs/twins.h */
 	struct list inodes_with_locks;
 	struct list lock_waits;
 	size_t inotify_instances, inotify_watches;

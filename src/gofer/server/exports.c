@@ -7,6 +7,7 @@
 #include <linux/mount.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/fsuid.h>
 
 #include "base/heap.h"
 #include "base/host_fd.h"
@@ -196,6 +197,10 @@ int server_enter_exports(struct server *server, struct error *error)
 
 	TRY(hidden_files_cover(&server->hidden, server->config, error));
 	TRY(make_plan(&plan, server, error));
+
+	/* Under a container's mappings, our own ids have no number, and can own no new file. */
+	setfsgid(0);
+	setfsuid(0);
 
 	AUTO(fd) int root = confine_prepare_root(error);
 	TRY(root);

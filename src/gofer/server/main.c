@@ -84,11 +84,19 @@ static uint64_t capabilities_needed(const struct gofer_config *config)
 	return needed;
 }
 
+/* A container's mappings may lack nobody. Its root is then no root of the host's. */
+static int take_id(int (*set)(uid_t, uid_t, uid_t))
+{
+	if (set(NOBODY, NOBODY, NOBODY) == 0)
+		return 0;
+	return errno == EINVAL ? set(0, 0, 0) : -1;
+}
+
 /* Capabilities stay in force, for confine_drop_privileges() to choose from. */
 static int become_nobody(struct error *error)
 {
 	if (prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0 || setgroups(0, NULL) < 0 ||
-	    setresgid(NOBODY, NOBODY, NOBODY) < 0 || setresuid(NOBODY, NOBODY, NOBODY) < 0)
+	    take_id(setresgid) < 0 || take_id(setresuid) < 0)
 		return error_from_errno(error, "the gofer cannot give up root for user %d", NOBODY);
 	return 0;
 }
@@ -112,9 +120,12 @@ static int confine(struct server *server, struct error *error)
 
 	TRY(shed_inheritance(server->socket, error));
 	TRY(make_handle_table(server, error));
-	for (size_t i = 0; i < config->export_count; i++)
+	for (size_t i = 0; i < config->export_count; i++) {
 		server->has_writable_export |= config->exports[i].writable;
-	if (server->has_writable_export)
+		server->has_volume |= config->exports[i].volume;
+		server->keeps_set_id |= config->exports[i].keeps_set_id;
+	}
+	if (server->has_writable_export || server->has_volume)
 		start_watching(server);
 
 	TRY(server_enter_exports(server, error));
@@ -141,6 +152,7 @@ static int describe_roots(const struct server *server, struct gofer_greeting *gr
 			return error_set(&greeting->explanation, result, "cannot share %s: %s",
 					 root->export->host_path, errno_text(result));
 		greeting->roots[i].writable = root->export->writable;
+		greeting->roots[i].volume = root->export->volume;
 		/* Such a root is our own tmpfs, which stands for a directory of the system's. */
 		if (root->export->only_names)
 			greeting->roots[i].attributes.uid = greeting->roots[i].attributes.gid = 0;
@@ -159,11 +171,10 @@ static int start(struct server *server)
 		greeting.error = describe_roots(server, &greeting);
 	part.iov_len += greeting.error ? sizeof(greeting.explanation)
 				       : greeting.export_count * sizeof(struct gofer_root);
-	if (!greeting.error && server->has_writable_export) {
+	if (!greeting.error && server->has_writable_export)
 		descriptors.numbers[descriptors.count++] = server->syncs.results[0];
-		if (server->inotify >= 0)
-			descriptors.numbers[descriptors.count++] = server->inotify;
-	}
+	if (!greeting.error && server->inotify >= 0)
+		descriptors.numbers[descriptors.count++] = server->inotify;
 	TRY(message_send(server->socket, &part, 1, &descriptors));
 	return greeting.error;
 }

@@ -63,13 +63,18 @@ static bool is_public(mode_t mode)
 	return mode & (S_ISDIR(mode) ? S_IXOTH : S_IROTH);
 }
 
+static bool is_live(const struct gofer_export *export)
+{
+	return export->writable || export->volume;
+}
+
 static bool is_shown(const struct server *server, const struct gofer_export *export,
 		     const struct statx *status)
 {
 	struct file_id id = file_id_of(status);
 	mode_t mode = status->stx_mode;
 
-	if (S_ISCHR(mode) || S_ISBLK(mode) || (S_ISSOCK(mode) && !export->writable))
+	if (S_ISCHR(mode) || S_ISBLK(mode) || (S_ISSOCK(mode) && !is_live(export)))
 		return false;
 	return (!export->public_only || is_public(mode)) && !hidden_file(&server->hidden, &id);
 }
@@ -238,7 +243,7 @@ int node_open(const struct node *node, int access_mode)
 
 int node_watch(const struct server *server, const struct node *node)
 {
-	if (server->inotify < 0 || !node->export->writable || node->type != S_IFDIR ||
+	if (server->inotify < 0 || !is_live(node->export) || node->type != S_IFDIR ||
 	    on_filesystem(node->fd, local_filesystems, ARRAY_SIZE(local_filesystems)) != 1)
 		return 0;
 

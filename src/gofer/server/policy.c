@@ -30,6 +30,10 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(restart_syscall, "goes on waiting after being stopped"),
 	ALLOW_CALL(exit_group, "ends with the sentry"),
 
+	/* With a writable export, or a volume. */
+	ALLOW_CALL(inotify_add_watch, "watches a directory for the host's changes"),
+	ALLOW_CALL(inotify_rm_watch, "stops watching it"),
+
 	/* From here on, only with a writable export. */
 	ALLOW_CALL(mkdirat, "makes a directory"),
 	ALLOW_CALL_IF(mknodat, "makes a FIFO", ARGUMENT_MASKED(2, S_IFMT | SET_ID_BITS, S_IFIFO)),
@@ -40,13 +44,12 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(unlinkat, "removes a name"),
 	ALLOW_CALL_IF(renameat2, "renames, and leaves no whiteout device",
 		      ARGUMENT_LACKS(4, RENAME_WHITEOUT)),
-	ALLOW_CALL_IF(fchmodat, "changes a mode, never to set-user-ID", ARGUMENT_LACKS(2, S_ISUID)),
+	ALLOW_CALL_IF(fchmodat, "changes a mode; to set-user-ID only in a container's root",
+		      ARGUMENT_LACKS(2, S_ISUID)),
 	ALLOW_CALL(fchownat, "changes an owner"),
 	ALLOW_CALL(utimensat, "sets times"),
 	ALLOW_CALL(setxattr, "sets a user attribute"),
 	ALLOW_CALL(removexattr, "removes a user attribute"),
-	ALLOW_CALL(inotify_add_watch, "watches a directory for the host's changes"),
-	ALLOW_CALL(inotify_rm_watch, "stops watching it"),
 	ALLOW_CALL(fsync, "makes a file durable"),
 	ALLOW_CALL(fdatasync, "makes a file's data durable"),
 	ALLOW_CALL(syncfs, "makes a whole export durable"),
@@ -58,9 +61,17 @@ const struct seccomp_policy gofer_policy = {"gofer", calls, ARRAY_SIZE(calls)};
 
 int server_install_policy(const struct server *server, struct error *error)
 {
+	struct host_call rows[ARRAY_SIZE(calls)];
 	struct seccomp_policy policy = gofer_policy;
+	int last = server->has_volume ? SYS_inotify_rm_watch : SYS_exit_group;
 
-	while (!server->has_writable_export && calls[policy.count - 1].number != SYS_exit_group)
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+		rows[i] = calls[i];
+		if (rows[i].number == SYS_fchmodat && server->keeps_set_id)
+			rows[i].conditions[0].mask = 0;
+	}
+	policy.calls = rows;
+	while (!server->has_writable_export && calls[policy.count - 1].number != last)
 		policy.count--;
 	return confine_seccomp(&policy, error);
 }

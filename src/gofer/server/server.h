@@ -20,7 +20,7 @@ struct server {
 	const struct gofer_config *config;
 	int socket;
 	int inotify; /* -1 if there is none */
-	bool has_writable_export;
+	bool has_writable_export, has_volume, keeps_set_id;
 	struct hidden_files hidden;
 	struct sync_service syncs;
 	uint32_t handle_count;

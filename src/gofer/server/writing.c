@@ -1,6 +1,7 @@
 /*
  * The requests that change a writable export. None may leave on the host a file that grants
  * privilege: a device, a set-id program, or a program with capabilities whose code the guest chose.
+ * Set-id bits are allowed only in a container's own root, where no other user can reach them.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -18,6 +19,8 @@ static int change_mode(const struct node *node, mode_t mode)
 	/* On a directory, set-group-ID only picks the group of new files. */
 	mode_t forbidden = node->type == S_IFDIR ? S_ISUID : SET_ID_BITS;
 
+	if (node->export->keeps_set_id)
+		forbidden = 0;
 	if (node->type == S_IFLNK)
 		return -EOPNOTSUPP;
 	if (mode & (forbidden | ~ALLPERMS))
@@ -148,6 +151,8 @@ int handle_create(struct request *request)
 	/* A filesystem that has no owners, or squashes them, refuses. The file is made even so. */
 	if (server->config->maps_all_ids)
 		change_owner(server, made, fields->uid, fields->gid);
+	if ((fields->mode & SET_ID_BITS) && made->export->keeps_set_id)
+		change_mode(made, fields->mode & ALLPERMS);
 
 	int watch = node_watch(server, made);
 	TRY(node_attributes(server, made, &attributes));
@@ -168,7 +173,7 @@ int handle_link(struct request *request)
 		return -EXDEV;
 	TRY(node_attributes(server, request->other, &attributes));
 	/* The link would keep a set-id program alive after the host has replaced it. */
-	if (attributes.mode & SET_ID_BITS)
+	if ((attributes.mode & SET_ID_BITS) && !request->other->export->keeps_set_id)
 		return -EPERM;
 	TRY((int)host_result(linkat(AT_FDCWD, node_path(request->other).text, request->subject->fd,
 				    request->names[0], AT_SYMLINK_FOLLOW)));

@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "runtime/gofer_process.h"
+#include "runtime/oci/id_mappings.h"
 #include "runtime/oci/mount_config.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
@@ -29,6 +30,22 @@ static int check_name(const json_t *config, const char *field, struct error *err
 		return error_set(error, -EINVAL, "%s: it is longer than %d bytes", field,
 				 UTS_NAME_BYTES - 1);
 	return 0;
+}
+
+/* Whether a directory above it, which the container cannot change, keeps other users out. */
+static bool is_private(const char *path)
+{
+	AUTO(string) char *above = string_copy(path);
+
+	for (char *slash; (slash = strrchr(above, '/')) && slash != above;) {
+		struct stat status;
+
+		*slash = '\0';
+		if (stat(above, &status) == 0 && status.st_uid == geteuid() &&
+		    !(status.st_mode & S_IXOTH) && (!(status.st_mode & S_IXGRP) || status.st_gid == 0))
+			return true;
+	}
+	return false;
 }
 
 static int add_host_tree(struct bundle *bundle, const char *field, const char *path,
@@ -55,7 +72,10 @@ static int add_host_tree(struct bundle *bundle, const char *field, const char *p
 	spec_add_view(spec, &(struct view_entry){.kind = kind,
 						 .target = target,
 						 .source = source,
-						 .is_directory = S_ISDIR(status.st_mode)});
+						 .is_directory = S_ISDIR(status.st_mode),
+						 .volume = !is_root,
+						 .keeps_set_id = is_root && kind == VIEW_READ_WRITE &&
+								 is_private(source)});
 	return 0;
 }
 
@@ -201,9 +221,8 @@ static int read_namespaces(struct bundle *bundle, bool needs_network, struct err
 	}
 	bundle->network_namespace = json_text_at(find_namespace(namespaces, "network"), "path");
 	bundle->joins_pids = json_text_at(find_namespace(namespaces, "pid"), "path");
-	if (find_namespace(namespaces, "user"))
-		return error_set(error, -ENOTSUP, "linux.namespaces: \"user\" is not supported");
-	return 0;
+	return id_mappings_read(bundle->config, find_namespace(namespaces, "user"), &bundle->spec,
+				error);
 }
 
 static int check_config(struct bundle *bundle, bool needs_network, struct error *error)

@@ -156,7 +156,7 @@ int sandbox_host_start_gofer(struct sandbox_host *host, const struct sandbox_spe
 	if (host->gofer == 0)
 		become_gofer(spec, any_id, ends[1]);
 	close(ends[1]);
-	TRY(namespaces_map_gofer(host->gofer, any_id, error));
+	TRY(gofer_process_map_ids(spec, host->gofer, any_id, error));
 	/* The sentry must not wait for the greeting: the pod's other containers are running. */
 	if (send(link, "", 1, MSG_NOSIGNAL) < 0 || poll(&(struct pollfd){link, POLLIN}, 1, -1) < 0)
 		return error_from_errno(error, "cannot start the gofer");

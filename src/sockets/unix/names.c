@@ -32,7 +32,7 @@ static uint64_t abstract_hash(const struct socket_address *address)
 
 static uint64_t file_hash(const struct path *path)
 {
-	return hash_pair((uintptr_t)path_inode(path), 0);
+	return hash_pair((uintptr_t)inode_shared(path_inode(path)), 0);
 }
 
 /* Each type of socket has abstract names of its own. */
@@ -53,7 +53,8 @@ static struct unix_socket *find_by_file(const struct unix_socket *asker, const s
 {
 	HASH_EACH_MATCH(other, &asker->namespace->names, file_hash(path), struct unix_socket,
 			name_node) {
-		if (other->path.dentry && path_inode(&other->path) == path_inode(path))
+		if (other->path.dentry &&
+		    inode_shared(path_inode(&other->path)) == inode_shared(path_inode(path)))
 			return other;
 	}
 	return NULL;

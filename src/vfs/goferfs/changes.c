@@ -33,7 +33,7 @@ struct dentry_state {
 
 static struct changes *changes_of(const struct filesystem *fs)
 {
-	return goferfs_of(fs)->writable ? goferfs_of(fs)->cache->changes : NULL;
+	return goferfs_of(fs)->live ? goferfs_of(fs)->cache->changes : NULL;
 }
 
 /* A watch that comes into use again meanwhile ends with IN_IGNORED, which is handled. */

@@ -152,7 +152,7 @@ static void open_ahead(struct dentry *dentry)
 		dentry->parent ? gofer_inode_of(dentry->parent->inode)->listing : NULL;
 	size_t index = listing ? listing_find(listing, dentry_name(dentry)) : NOT_LISTED;
 
-	if (index == NOT_LISTED || goferfs_of(dentry->fs)->writable)
+	if (index == NOT_LISTED || goferfs_of(dentry->fs)->live)
 		return;
 
 	bool in_order = index == next_regular_file(listing, listing->next_to_open);

@@ -97,7 +97,7 @@ int goferfs_sync_dentry(struct dentry *dentry, uint32_t flags)
 	struct goferfs *fs = goferfs_of(dentry->fs);
 	AUTO(gofer_call) struct gofer_call call = goferfs_call_for(GOFER_SYNC, NULL, 0);
 
-	if (!fs->writable)
+	if (fs->base.read_only)
 		return 0;
 	call.request.flags = flags;
 	call.request.position = gofer_client_new_ticket(fs->cache->client);
@@ -173,7 +173,7 @@ int goferfs_open_file(struct file *file, struct caller *caller)
 	if (access_mode != O_ACCMODE)
 		TRY(goferfs_require_descriptor(file->path.dentry, access_mode));
 	/* Without it, the file still works for as long as it keeps its name. */
-	if (goferfs_of(file->inode->fs)->writable)
+	if (goferfs_of(file->inode->fs)->live)
 		goferfs_require_handle(file->path.dentry);
 	file->ops = &regular_ops;
 	count_open(file, 1);

@@ -92,7 +92,7 @@ int goferfs_create(struct vfs *vfs, struct goferfs_cache *cache, unsigned export
 
 	if (!export)
 		return -EINVAL;
-	if (export->writable && !cache->changes) {
+	if ((export->writable || export->volume) && !cache->changes) {
 		cache->changes = changes_create(cache->client);
 		if (!cache->changes)
 			return -ENOMEM;
@@ -104,7 +104,8 @@ int goferfs_create(struct vfs *vfs, struct goferfs_cache *cache, unsigned export
 	filesystem_init(&fs->base, vfs, &goferfs_ops);
 	fs->base.read_only = !export->writable;
 	fs->cache = cache;
-	fs->writable = export->writable;
+	fs->live = export->writable || export->volume;
+	fs->volume = export->volume;
 	fs->root_device = export->attributes.device;
 
 	AUTO(filesystem) struct filesystem *owned = &fs->base;

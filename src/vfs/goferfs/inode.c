@@ -1,6 +1,7 @@
 /* One inode for each host file, and the operations that it gets. */
 #include "base/heap.h"
 #include "vfs/goferfs/changes.h"
+#include "vfs/goferfs/twins.h"
 
 /*
  * An export may span several of the host's filesystems, and shows them as one. A tag tells their
@@ -77,6 +78,8 @@ void goferfs_inode_rebind(struct gofer_inode *inode, const struct gofer_attribut
 	goferfs_inode_unhash(inode);
 	goferfs_drop_descriptors(inode);
 	identify(inode, attributes);
+	if (inode->base.twin)
+		twin_assign(&inode->base, attributes);
 }
 
 static int open_inode(struct file *file, struct caller *caller)
@@ -93,6 +96,7 @@ static void destroy(struct inode *base)
 	goferfs_drop_descriptors(inode);
 	goferfs_drop_listing(inode);
 	goferfs_drop_handle(inode);
+	inode_cleanup(&base->twin);
 	heap_free((char *)base->link_target);
 	heap_free(inode);
 }
@@ -106,7 +110,7 @@ static const struct inode_ops read_only_ops = {
 	.destroy = destroy,
 };
 
-static const struct inode_ops writable_ops = {
+static const struct inode_ops live_ops = {
 	.lookup = goferfs_lookup,
 	.revalidate = goferfs_revalidate,
 	.create = goferfs_make,
@@ -137,10 +141,12 @@ struct gofer_inode *goferfs_inode_for(struct goferfs *fs, const struct gofer_att
 	inode = NEW(struct gofer_inode);
 	if (!inode)
 		return NULL;
-	inode_init(&inode->base, &fs->base, fs->writable ? &writable_ops : &read_only_ops,
+	inode_init(&inode->base, &fs->base, fs->live ? &live_ops : &read_only_ops,
 		   attributes->mode, 0);
 	inode->handle = GOFER_NO_HANDLE;
 	identify(inode, attributes);
+	if (fs->volume && twin_assign(&inode->base, attributes) < 0)
+		inode_put(&TAKE(inode)->base);
 	return inode;
 }
 

@@ -5,7 +5,7 @@
  * for which the gofer holds a handle, and the names from there. So handles, descriptors and
  * listings are only caches, each with a bound, and any of them can be dropped and fetched again.
  * What a read-only export has shown is believed for the whole run; changes.c keeps writable ones
- * current.
+ * and volumes current.
  */
 #pragma once
 
@@ -35,13 +35,14 @@ struct goferfs_cache {
 	struct recency idle_files; /* inodes that hold descriptors, though nothing has them open */
 	struct recency listings;   /* counted in bytes */
 
-	struct changes *changes; /* NULL without a writable export */
+	struct changes *changes; /* NULL without a live export */
 };
 
 struct goferfs {
 	struct filesystem base;
 	struct goferfs_cache *cache;
-	bool writable;
+	bool live;   /* it follows the host's changes: it is writable, or a volume */
+	bool volume; /* its inodes have twins */
 	uint64_t root_device;
 	struct hash_table inodes;
 };

@@ -129,7 +129,7 @@ static void list_if_worthwhile(struct dentry *directory)
 	AUTO(listing) struct listing *listing = NULL;
 
 	/* A writable directory may ignore case, and its listing is lost with each change. */
-	if (inode->listing || goferfs_of(directory->fs)->writable ||
+	if (inode->listing || goferfs_of(directory->fs)->live ||
 	    ++inode->lookups < blocks * LOOKUPS_PER_BLOCK)
 		return;
 	inode->lookups = 0;
@@ -139,7 +139,7 @@ static void list_if_worthwhile(struct dentry *directory)
 int goferfs_lookup(struct dentry *child, const struct lookup_hint *hint)
 {
 	struct gofer_inode *directory = gofer_inode_of(child->parent->inode);
-	bool writable = goferfs_of(child->fs)->writable;
+	bool live = goferfs_of(child->fs)->live;
 
 	if (child->name_length > NAME_MAX)
 		return -ENAMETOOLONG;
@@ -150,11 +150,11 @@ int goferfs_lookup(struct dentry *child, const struct lookup_hint *hint)
 
 	size_t index = listing_find(directory->listing, dentry_name(child));
 	if (index == NOT_LISTED)
-		return writable ? walk(child, hint) : 0;
+		return live ? walk(child, hint) : 0;
 
 	const struct gofer_entry *entry = directory->listing->entries[index];
 	/* What is done through another link does not age this directory's listing. */
-	bool aliased = writable && entry->attributes.links > 1 && !S_ISDIR(entry->attributes.mode);
+	bool aliased = live && entry->attributes.links > 1 && !S_ISDIR(entry->attributes.mode);
 	return entry->complete && !aliased ? goferfs_instantiate(child, &entry->attributes)
 					   : walk(child, hint);
 }

@@ -164,7 +164,7 @@ int goferfs_call_keeping(struct dentry *subject, struct gofer_call *call)
 {
 	struct goferfs_cache *cache = goferfs_of(subject->fs)->cache;
 
-	if (goferfs_of(subject->fs)->writable)
+	if (goferfs_of(subject->fs)->live)
 		call->request.keep_file = offer_slot(cache, &cache->spare_file_handle);
 	return goferfs_call(subject, call);
 }
