@@ -52,6 +52,8 @@ struct proc_series {
 		SERIES_PROCESSES,
 		SERIES_THREADS
 	} kind;
+	/* Optional, for a short series: what a member is called, in place of its number. */
+	const char *(*name)(const struct proc_view *directory, long number);
 };
 
 struct proc_entry {

@@ -48,8 +48,8 @@ static void emit_members(struct dir_emitter *emitter, const struct inode *direct
 		char name[32];
 
 		snprintf(name, sizeof(name), "%s%ld", series->prefix ? series->prefix : "", number);
-		if (!emit(emitter, directory, name, series->member->mode,
-			  FIRST_MEMBER_POSITION + number + 1))
+		if (!emit(emitter, directory, series->name ? series->name(view, number) : name,
+			  series->member->mode, FIRST_MEMBER_POSITION + number + 1))
 			return;
 	}
 }

@@ -151,6 +151,19 @@ static long number_in_name(const struct proc_series *series, const char *name)
 	return *end || number > INT_MAX ? -1 : number;
 }
 
+static long find_member(const struct proc_view *directory, const char *name)
+{
+	const struct proc_series *series = directory->entry->series;
+	long number = -1;
+
+	if (!series->name)
+		return number_in_name(series, name);
+	do
+		number = series->next(directory, number + 1);
+	while (number >= 0 && strcmp(series->name(directory, number), name) != 0);
+	return number;
+}
+
 /* Fills in `model` for a name in a directory. False if there is no such name. */
 static bool find_child(const struct dentry *child, struct caller *caller, struct proc_node *model)
 {
@@ -164,7 +177,7 @@ static bool find_child(const struct dentry *child, struct caller *caller, struct
 	*model = (struct proc_node){
 		.pid = parent->pid, .one_thread = parent->one_thread, .number = parent->number};
 
-	long number = series ? number_in_name(series, child->name) : -1;
+	long number = series ? find_member(&view, child->name) : -1;
 	if (number < 0) {
 		model->entry = proc_table_first(parent->entry->children);
 		while (model->entry && strcmp(model->entry->name, child->name) != 0)

@@ -106,6 +106,7 @@ static const struct proc_entry dev_entries[] = {
 };
 
 static const struct proc_entry class_entries[] = {
+	{"net", PROC_DIRECTORY, .series = &sysfs_interfaces},
 	{"power_supply", PROC_DIRECTORY},
 	{0},
 };

@@ -10,6 +10,7 @@ extern const struct proc_entry proc_sys_entries[]; /* /proc/sys */
 
 extern const struct proc_entry proc_net_entries[];     /* /proc/PID/net */
 extern const struct proc_entry proc_sys_net_entries[]; /* /proc/sys/net */
+extern const struct proc_series sysfs_interfaces;      /* /sys/class/net */
 
 extern const struct proc_entry proc_sysvipc_entries[];
 extern const struct proc_entry proc_sys_kernel_ipc_entries[], proc_sys_fs_ipc_entries[];

@@ -175,6 +175,38 @@ TEST(socket_diagnostics_list_a_listener)
 	CHECK_EQ(found, 1);
 }
 
+static int listeners_accepted_by_filter(int port)
+{
+	struct {
+		struct inet_diag_req_v2 fixed;
+		struct nlattr header;
+		struct inet_diag_bc_op program[4];
+	} asked = {
+		{AF_INET, IPPROTO_TCP, .idiag_states = 1 << TCP_LISTEN},
+		{sizeof(asked.header) + sizeof(asked.program), INET_DIAG_REQ_BYTECODE},
+		{{INET_DIAG_BC_S_GE, 8, 20},
+		 {.no = port},
+		 {INET_DIAG_BC_S_LE, 8, 12},
+		 {.no = port}},
+	};
+	int fd = ask_kernel(NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, &asked,
+			    sizeof(asked));
+	int count = 0;
+
+	while (next_reply(fd)->nlmsg_type == SOCK_DIAG_BY_FAMILY)
+		count++;
+	return count;
+}
+
+TEST(socket_diagnostics_run_a_filter)
+{
+	int port = port_of(listening_at(HOME));
+
+	listening_at(HOME);
+	CHECK_EQ(listeners_accepted_by_filter(port), 1);
+	CHECK_EQ(listeners_accepted_by_filter(port_of(bound_at(HOME, SOCK_STREAM))), 0);
+}
+
 static const char *address_in(const struct ifreq *request)
 {
 	return inet_ntoa(((const struct sockaddr_in *)&request->ifr_addr)->sin_addr);
@@ -249,4 +281,14 @@ TEST(proc_lists_sockets_and_interfaces)
 	CHECK(lists("/proc/net/udp", bound_at(HOME, SOCK_DGRAM), TCP_CLOSE));
 	CHECK(strstr(read_file("/proc/net/dev"), " lo:"));
 	CHECK(strstr(read_file("/proc/net/snmp"), " CurrEstab "));
+}
+
+TEST(sysfs_describes_the_loopback)
+{
+	CHECK_STREQ(read_file("/sys/class/net/lo/address"), "00:00:00:00:00:00\n");
+	CHECK_STREQ(read_file("/sys/class/net/lo/flags"), "0x9\n");
+	CHECK_STREQ(read_file("/sys/class/net/lo/ifindex"), "1\n");
+	CHECK_STREQ(read_file("/sys/class/net/lo/type"), "772\n");
+	CHECK_STREQ(read_file("/sys/class/net/lo/statistics/tx_errors"), "0\n");
+	CHECK_FAILS(access("/sys/class/net/1", F_OK), ENOENT);
 }

@@ -103,12 +103,14 @@ def test_a_large_ping_is_cut_and_joined_both_ways(network, address):
 
 def test_ip_and_ss_show_the_guest_its_network(network):
     script = """ip -brief address show eth0; ip route; ping -c1 $0 >/dev/null; ip neighbour
-        python3 -c 'import os, socket; s = socket.create_server(("", 81)); os.system("ss -Hltn")'"""
+        ls /sys/class/net; python3 -c 'import os, socket
+kept = [socket.create_server(("", port)) for port in (81, 82)]
+os.system("ss -Hltn sport = :81 and not src 10.0.0.0/8 2>&1")'"""
     lines = finish(network.guest(["sh", "-ec", script, veth.OUTSIDE], "--user", "0", needs=["ping"]))
     assert re.search(rf"eth0 +UP +{veth.INSIDE}/24 {veth.INSIDE_V6}/64", lines)
     assert f"default via {veth.OUTSIDE} dev eth0" in lines
     assert re.search(rf"{veth.OUTSIDE} dev eth0 lladdr \S+ REACHABLE", lines)
-    assert re.search(r"LISTEN +0 +128 +0.0.0.0:81", lines)
+    assert re.search(r"eth0\nlo\nLISTEN +0 +128 +0.0.0.0:81 +\S+ *\n$", lines)
 
 
 def test_the_namespace_is_one_sandbox_s_and_comes_back_after_a_kill(network):

@@ -6,6 +6,10 @@
 
 #include "sockets/inet/inet.h"
 #include "sockets/netlink/request.h"
+#include "sockets/netlink/socket_filter.h"
+
+/* A filter runs once for each socket, while no guest is served. */
+#define MAX_FILTER_BYTES 4096
 
 static void store_address(const struct net_socket *socket, struct ip_address address,
 			  uint32_t words[4])
@@ -65,7 +69,7 @@ static void put_socket(const struct netlink_request *request, struct net_socket 
 int netlink_answer_diagnostics(struct netlink_request *request)
 {
 	struct inet_diag_req_v2 asked;
-	struct reader filter;
+	struct reader filter = {0};
 
 	/* `ss` falls back to this for protocols that are missing, and prints any other error. */
 	if (request->header.nlmsg_type == DCCPDIAG_GETSOCK)
@@ -77,7 +81,8 @@ int netlink_answer_diagnostics(struct netlink_request *request)
 	if ((asked.sdiag_family != AF_INET && asked.sdiag_family != AF_INET6) ||
 	    (asked.sdiag_protocol != IPPROTO_TCP && asked.sdiag_protocol != IPPROTO_UDP))
 		return -ENOENT;
-	if (!request->dump || netlink_find(request->body, INET_DIAG_REQ_BYTECODE, &filter))
+	netlink_find(request->body, INET_DIAG_REQ_BYTECODE, &filter);
+	if (!request->dump || reader_left(&filter) > MAX_FILTER_BYTES)
 		return -EOPNOTSUPP;
 
 	LIST_EACH(socket, &request->stack->sockets, struct net_socket, link) {
@@ -85,7 +90,8 @@ int netlink_answer_diagnostics(struct netlink_request *request)
 
 		if (socket->protocol == asked.sdiag_protocol &&
 		    socket->is_v6 == (asked.sdiag_family == AF_INET6) &&
-		    inet_summarize(socket, &summary) && (asked.idiag_states >> summary.state & 1))
+		    inet_summarize(socket, &summary) && (asked.idiag_states >> summary.state & 1) &&
+		    TRY(socket_filter_run(filter, socket)))
 			put_socket(request, socket, &summary, asked.idiag_ext);
 	}
 	return 0;
