@@ -1,6 +1,7 @@
 """Programs that trace other programs, or live on signals, work in the sandbox."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -27,6 +28,31 @@ int main(void)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, in_thread, NULL);
+    return pthread_join(thread, NULL);
+}
+"""
+
+DATA_RACE = r"""
+#include <pthread.h>
+
+int count;
+int counted;
+
+void *add(void *unused)
+{
+    count++;
+    __atomic_store_n(&counted, 1, __ATOMIC_RELAXED);
+    return unused;
+}
+
+int main(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, add, NULL);
+    while (!__atomic_load_n(&counted, __ATOMIC_RELAXED))
+        continue;
+    count++;
     return pthread_join(thread, NULL);
 }
 """
@@ -174,6 +200,20 @@ def test_address_sanitizer_reports_what_is_wrong_and_nothing_else(sentry, tmp_pa
         assert result.returncode == 1 and report in result.stderr
     else:
         assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_thread_sanitizer_finds_a_race(sentry, tmp_path):
+    compile_c(tmp_path, DATA_RACE, "-fsanitize=thread")
+    assert "ThreadSanitizer: data race" in sentry.run("--", "./program").stderr
+
+
+@pytest.mark.slow
+def test_valgrind_finds_an_overflow(sentry, tmp_path):
+    if not shutil.which("valgrind"):
+        pytest.skip("valgrind is not installed")
+    compile_c(tmp_path, MEMORY_ERRORS)
+    result = sentry.run("--", "valgrind", "-q", "--error-exitcode=9", "./program", "overflow")
+    assert result.returncode == 9 and "0 bytes after a block of size" in result.stderr
 
 
 def test_go_preempts_a_goroutine_that_never_yields(sentry, tmp_path):

@@ -130,3 +130,13 @@ def test_dpkg_installs_into_the_throwaway_layer(sentry):
 def test_toolchain(check_same, name, needs):
     require(needs)
     check_same(script(name))
+
+
+@pytest.mark.slow
+def test_headless_chromium_runs_a_page(sentry):
+    require("chromium")
+    (sentry.directory / "page.html").write_text("<script>document.write('is ', 6 * 7)</script>")
+    # Its own sandbox needs user namespaces.
+    page = sentry.output("--ro", "/etc/chromium.d", "--", "chromium", "--headless", "--no-sandbox",
+                         "--disable-gpu", "--dump-dom", "page.html")
+    assert "is 42" in page
