@@ -20,6 +20,7 @@ from tools.runtimes import Job, Runtime, Unavailable
 
 Launch = tuple[Suite, Runtime, str]
 
+LTP_BASELINE = TOP / "tests/ltp-baseline.tsv"
 KNOWN_LTP_FAILURES = TOP / "tests/ltp-failures.tsv"
 COST_PROGRAM = BUILD / "bench/bench_call_costs"
 SUITES: dict[str, Callable[[argparse.Namespace], Suite]] = {
@@ -40,8 +41,9 @@ def argument_parser() -> argparse.ArgumentParser:
     option("--suites", metavar="A,B", help=f"of {', '.join(SUITES)}; default all that are there")
     option("--ltp", type=Path, metavar="DIR",
            help="a built LTP, with runtest/syscalls and testcases/bin")
-    option("--ltp-baseline", type=Path, metavar="FILE",
-           help="LTP's results on Linux: tab-separated, with the columns `test` and `linux`")
+    option("--ltp-baseline", type=Path, default=LTP_BASELINE, metavar="FILE",
+           help="LTP's results on Linux: tab-separated, with the columns `test` and `linux`; "
+                "default tests/ltp-baseline.tsv")
     option("--jobs", type=positive, default=2 * CORES, metavar="N", help="default %(default)s")
     option("--time-limit", type=positive, metavar="SECONDS",
            help="for each launch, in place of the suite's own limit")
@@ -54,11 +56,10 @@ def argument_parser() -> argparse.ArgumentParser:
 def choose_suites(arguments: argparse.Namespace) -> list[Suite]:
     """Raises ValueError for what the user asked for and cannot have."""
     named = arguments.suites.split(",") if arguments.suites else []
-    if arguments.ltp or arguments.ltp_baseline or "ltp" in named:
-        if not (arguments.ltp and arguments.ltp_baseline):
-            raise ValueError("LTP needs both --ltp DIR and --ltp-baseline FILE")
-    elif not named:
-        say("leaving out ltp: name it with --ltp and --ltp-baseline")
+    if not arguments.ltp and ("ltp" in named or arguments.ltp_baseline != LTP_BASELINE):
+        raise ValueError("LTP needs --ltp DIR")
+    if not arguments.ltp and not named:
+        say("leaving out ltp: name it with --ltp")
     suites = []
     for name in named or [name for name in SUITES if name != "ltp" or arguments.ltp]:
         if name not in SUITES:
