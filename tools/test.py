@@ -6,7 +6,6 @@ import re
 import sys
 import tempfile
 import textwrap
-import time
 from collections import Counter
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
@@ -161,16 +160,22 @@ def summary(counts: Counter[str]) -> str:
     return f"{counts[PASS]} passed, {counts[FAIL]} failed, {counts[SKIP]} skipped"
 
 
+def time_since(start: os.times_result) -> str:
+    """On a busy machine, the CPU time says more about what CI will need."""
+    *cpu, elapsed = (now - then for now, then in zip(os.times(), start))
+    return f"{elapsed:.0f} s ({sum(cpu):.0f} s of CPU)"
+
+
 def run_stage(name: str) -> Counter[str]:
     print(f"== {name}: {STAGES[name].__doc__}", flush=True)
-    start = time.monotonic()
+    start = os.times()
     counts: Counter[str] = Counter()
     for result in STAGES[name]():
         counts[result.outcome] += 1
         if result.outcome != PASS:
             detail = textwrap.indent(result.detail, "    ").strip()
             print(f"{result.outcome.upper()} {result.name}: {detail}", flush=True)
-    print(f"   {name}: {summary(counts)} in {time.monotonic() - start:.0f} s", flush=True)
+    print(f"   {name}: {summary(counts)} in {time_since(start)}", flush=True)
     return counts
 
 
@@ -187,7 +192,9 @@ def main() -> int:
         if name not in STAGES:
             parser.error(f"no stage is named {name}; choose from {', '.join(STAGES)}")
     names = (arguments.stages or DEFAULT_STAGES) + ["lint"] * arguments.lint
+    start = os.times()
     totals = sum(map(run_stage, names), Counter[str]())
+    print(f"== all stages took {time_since(start)}")
     print(summary(totals))
     return totals[FAIL] > 0
 
