@@ -164,6 +164,10 @@ int broker_process_start(struct broker_process *broker, struct sandbox_spec *spe
 	broker->pid = child;
 	TRY(read_greeting(greeting_end, &greeting, error));
 
+	/* A container brings its own files, and the gateway answers for any name server. */
+	if (spec->door)
+		return 0;
+
 	const char *added_roots = greeting.data + 1;
 	size_t used = 1 + strlen(added_roots) + 1;
 	guest_network_describe(spec, &policy, added_roots,

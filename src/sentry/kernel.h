@@ -62,6 +62,8 @@ struct kernel {
 	uint64_t unsupported_calls[HINTED_CALLS]; /* by number; higher numbers count in the last */
 };
 
+#define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /* The first program of a sandbox. The kernel takes its own references. */
 struct program_spec {
 	const char *path; /* searched for in `environment`'s PATH if it has no slash */

@@ -137,6 +137,8 @@ static void take_directive(struct host_watch *watch, unsigned events)
 
 	if (read(watch->fd, &directive, sizeof(directive)) != sizeof(directive))
 		_exit(EXIT_OWN_ERROR);
+	if (directive == DIRECT_END && enforcer.spec->door)
+		_exit(EXIT_SIGNAL_BASE + SIGKILL);
 	if (directive == DIRECT_END) {
 		enforcer.ended_by_launcher = kernel->main_process != NULL;
 		if (kernel->main_process)
@@ -177,7 +179,21 @@ int enforcer_attach(struct kernel *kernel, const struct guest_tree *tree, struct
 	events_attach(kernel, enforcer.spec, tree);
 	if (rules->limits.memory || rules->limits.milli_cpus || rules->limits.pids)
 		notice_send((struct notice){NOTICE_READY}, NULL, 0);
-	return exec_list_attach(kernel, enforcer.spec, tree, error);
+	exec_lists_attach(kernel, enforcer.spec, tree);
+	return tree->fs ? exec_list_create(NULL, tree->fs, error) : 0;
+}
+
+int enforcer_add_container(const struct container *container, const struct container_tree *tree,
+			   struct error *error)
+{
+	for (size_t i = 0; enforcer.growth.budget && i < tree->host_tree_count; i++)
+		tree->host_trees[i]->growth = &enforcer.growth;
+	return exec_list_create(container, tree->fs, error);
+}
+
+void enforcer_remove_container(const struct container *container)
+{
+	exec_list_release(container);
 }
 
 static void send_unsupported_calls(const struct kernel *kernel)
@@ -195,7 +211,7 @@ bool enforcer_finish(int result, const struct error *error)
 	const struct rules *rules = &enforcer.spec->rules;
 
 	cpu_pace_stop();
-	exec_list_release();
+	exec_list_release(NULL);
 	if (rules->report || rules->audit || rules->changes || rules->limits.timeout)
 		notice_send_strings((struct notice){NOTICE_ENDED, MAX(result, -1)},
 				    (const char *[]){result < 0 ? error->message : NULL, NULL});

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/guest_tree.h"
+#include "runtime/oci/container_tree.h"
 #include "runtime/supervise/supervisor.h"
 #include "sentry/kernel.h"
 
@@ -13,8 +14,12 @@ void enforcer_begin(const struct sandbox_spec *spec, struct supervision supervis
 		    struct kernel_options *options);
 /* How many threads the platform may have on the host. */
 size_t enforcer_host_threads(const struct kernel_options *options);
-/* Once the tree is built. */
+/* Once the tree is built. In a sandbox of containers it is empty, and each has its own. */
 int enforcer_attach(struct kernel *kernel, const struct guest_tree *tree, struct error *error);
+int enforcer_add_container(const struct container *container, const struct container_tree *tree,
+			   struct error *error);
+/* Before its tree is released. It need not have been added. */
+void enforcer_remove_container(const struct container *container);
 /*
  * After kernel_run(), with what that gave. Sends the changes and the figures. Returns whether it
  * was the launcher that ended the guest, and so will say why.

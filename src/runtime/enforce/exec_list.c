@@ -14,20 +14,35 @@ struct allowed {
 	struct file *held; /* a regular file is kept from being written */
 };
 
-static struct {
-	const struct sandbox_spec *spec;
-	const struct guest_tree *tree;
-	struct allowed *items;
+struct exec_list {
+	struct list link;
+	const struct container *container;
 	size_t count;
-} list;
+	struct allowed items[];
+};
+
+static struct {
+	const struct sandbox_spec *spec; /* NULL without --allow-exec */
+	const struct guest_tree *tree;
+	struct list lists;
+} all;
+
+static struct exec_list *list_of(const struct container *container)
+{
+	LIST_EACH(list, &all.lists, struct exec_list, link) {
+		if (list->container == container)
+			return list;
+	}
+	return NULL;
+}
 
 /* The guest's root may write to these, but what it leaves there is not what the user meant. */
 static bool is_system_tree(const struct filesystem *fs)
 {
-	for (size_t i = 0; i < list.tree->filesystem_count; i++) {
-		const struct view_entry *entry = &list.spec->view[i];
+	for (size_t i = 0; i < all.tree->filesystem_count; i++) {
+		const struct view_entry *entry = &all.spec->view[i];
 
-		if (list.tree->filesystems[i] == fs)
+		if (all.tree->filesystems[i] == fs)
 			return entry->kind == VIEW_COPY_ON_WRITE &&
 			       (entry->public_only || strcmp(entry->target, "/") == 0);
 	}
@@ -61,10 +76,10 @@ static bool directory_holds(const struct path *directory, const struct path *pro
 	return dentry_is_within(original, overlay_original(directory->dentry));
 }
 
-static bool is_allowed(const struct path *program)
+static bool is_allowed(const struct exec_list *list, const struct path *program)
 {
-	for (size_t i = 0; i < list.count; i++) {
-		const struct allowed *allowed = &list.items[i];
+	for (size_t i = 0; list && i < list->count; i++) {
+		const struct allowed *allowed = &list->items[i];
 
 		if (allowed->held ? allowed->held->inode == path_inode(program)
 				  : directory_holds(&allowed->place, program))
@@ -80,7 +95,7 @@ static int check_exec(struct task *task, struct file *program)
 	/* The user has named this one on the command line. */
 	bool is_first = task->process == task->kernel->main_process && !task->process->has_execed;
 
-	if (is_first || is_allowed(&program->path))
+	if (is_first || is_allowed(list_of(task->process->container), &program->path))
 		return 0;
 	events_format_path(&program->path, &path);
 	if (is_system_tree(program->inode->fs) && !overlay_original(program->path.dentry))
@@ -94,11 +109,11 @@ static int check_exec(struct task *task, struct file *program)
 
 static const char *search_path(void)
 {
-	for (char **variable = list.spec->environment.items; variable && *variable; variable++) {
+	for (char **variable = all.spec->environment.items; variable && *variable; variable++) {
 		if (strncmp(*variable, "PATH=", strlen("PATH=")) == 0)
 			return *variable + strlen("PATH=");
 	}
-	return "";
+	return DEFAULT_SEARCH_PATH;
 }
 
 /* A bare name is a command if PATH has one of that name, as in a shell. */
@@ -119,50 +134,65 @@ static int find(struct caller *root, const char *name, struct path *found)
 	return path_lookup(root, NULL, name, LOOKUP_FOLLOW, found);
 }
 
-static int add(struct caller *root, const char *name)
+static int add(struct exec_list *list, struct caller *root, const char *name)
 {
-	struct allowed *allowed = &list.items[list.count++];
+	struct allowed *allowed = &list->items[list->count];
 
 	TRY(find(root, name, &allowed->place));
-
-	mode_t mode = path_inode(&allowed->place)->mode;
-	if (S_ISDIR(mode))
+	list->count++;
+	if (S_ISDIR(path_inode(&allowed->place)->mode))
 		return 0;
-	if (!S_ISREG(mode))
-		return -EACCES;
 	TRY(vfs_open_unchecked(root, &allowed->place, O_PATH, &allowed->held));
-	return file_deny_write(allowed->held);
+	return S_ISREG(allowed->held->inode->mode) ? file_deny_write(allowed->held) : -EACCES;
 }
 
-int exec_list_attach(struct kernel *kernel, const struct sandbox_spec *spec,
-		     const struct guest_tree *tree, struct error *error)
+void exec_lists_attach(struct kernel *kernel, const struct sandbox_spec *spec,
+		       const struct guest_tree *tree)
 {
-	const struct string_list *names = &spec->rules.allow_exec;
+	list_init(&all.lists);
+	if (spec->rules.allow_exec.count == 0)
+		return;
+	all.spec = spec;
+	all.tree = tree;
+	kernel->oversight.check_exec = check_exec;
+}
+
+int exec_list_create(const struct container *container, struct fs_context *fs, struct error *error)
+{
 	AUTO(setup_caller) struct caller root = {0};
 
-	if (names->count == 0)
+	if (!all.spec)
 		return 0;
-	list.spec = spec;
-	list.tree = tree;
-	list.items = heap_alloc_array(names->count, sizeof(*list.items));
-	if (!list.items || setup_caller_init(&root, tree->fs, 0, 0) < 0)
-		return error_set(error, -ENOMEM, "--allow-exec: out of memory");
-	for (size_t i = 0; i < names->count; i++) {
-		int result = add(&root, names->items[i]);
 
-		if (result < 0)
+	const struct string_list *names = &all.spec->rules.allow_exec;
+	AUTO(heap)
+	struct exec_list *created =
+		heap_alloc(sizeof(*created) + names->count * sizeof(struct allowed));
+	if (!created || setup_caller_init(&root, fs, 0, 0) < 0)
+		return error_set(error, -ENOMEM, "--allow-exec: out of memory");
+
+	struct exec_list *list = TAKE(created);
+	list->container = container;
+	list_append(&all.lists, &list->link);
+	for (size_t i = 0; i < names->count; i++) {
+		int result = add(list, &root, names->items[i]);
+
+		if (result < 0 && !(container && result == -ENOENT))
 			return error_set(error, result, "--allow-exec %s: %s in the sandbox",
 					 names->items[i], errno_text(result));
 	}
-	kernel->oversight.check_exec = check_exec;
 	return 0;
 }
 
-void exec_list_release(void)
+void exec_list_release(const struct container *container)
 {
-	for (; list.count > 0; list.count--) {
-		file_cleanup(&list.items[list.count - 1].held);
-		path_cleanup(&list.items[list.count - 1].place);
+	AUTO(heap) struct exec_list *list = list_of(container);
+
+	if (!list)
+		return;
+	list_remove(&list->link);
+	for (size_t i = 0; i < list->count; i++) {
+		file_cleanup(&list->items[i].held);
+		path_cleanup(&list->items[i].place);
 	}
-	heap_free(TAKE(list.items));
 }

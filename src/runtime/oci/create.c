@@ -8,6 +8,7 @@
 #include "runtime/oci/lifecycle.h"
 #include "runtime/oci/monitor.h"
 #include "runtime/oci/pod_cgroup.h"
+#include "runtime/oci/policy.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
 
@@ -65,7 +66,10 @@ static int check_pod(const struct creation *creation, struct error *error)
 		return error_set(
 			error, -ESRCH,
 			"config.json: annotations: the pod's sandbox %.300s is not running", id);
-	return 0;
+	if (!id)
+		return 0;
+	return container_policy_check_member(creation->call, creation->bundle.config,
+					     sandbox.config, error);
 }
 
 /* Changes nothing on the host. */
@@ -77,6 +81,7 @@ static int read_request(struct creation *creation, struct error *error)
 	TRY(read_network_flag(creation, error));
 	TRY(bundle_read(call_value(call, "bundle") ?: ".", creation->takes_network, bundle, error));
 	TRY(read_platform_flag(creation, error));
+	TRY(container_policy_apply(call, bundle, &creation->takes_network, error));
 	bundle->spec.strace = call_switch(call, "strace");
 	TRY(cgroup_limits_from_oci(json_at(bundle->config, "linux.resources"), &creation->limits,
 				   error));

@@ -29,6 +29,8 @@ static const struct oci_flag global_flags[] = {
 	{"ignore-cgroups", 0, NULL, "make no cgroup, and apply no linux.resources"},
 	{"platform", 0, "NAME", "how the guest's calls are caught"},
 	{"network", 0, "sandbox|none", "take over the container's interfaces, or have none"},
+	{"policy", 0, "NAME", "the policy of every container; else its annotation selects one"},
+	{"policy-dir", 0, "DIR", "where policies are installed; by default /etc/sentry/policies"},
 	{"debug", 0, NULL, "log each step"},
 	{"debug-log", 0, "FILE", "where the sandbox's own messages go; DIR/ for a file a command"},
 	{"strace", 0, NULL, "log the guest's system calls"},

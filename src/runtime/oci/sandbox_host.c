@@ -26,12 +26,14 @@ static int join_network(const char *path, struct error *error)
 
 	if (namespace >= 0 && fstat(namespace, &theirs) == 0 && stat(OWN_NETWORK, &ours) == 0 &&
 	    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
-		return error_set(error, -EINVAL,
-				 "linux.namespaces: %s is the host's own network, which the sandbox "
-				 "would cut off",
-				 path);
+		return error_set(
+			error, -EINVAL,
+			"linux.namespaces: %s is the host's own network, which the sandbox "
+			"would cut off",
+			path);
 	if (namespace < 0 || setns(namespace, CLONE_NEWNET) < 0)
-		return error_from_errno(error, "linux.namespaces: cannot join the network %s", path);
+		return error_from_errno(error, "linux.namespaces: cannot join the network %s",
+					path);
 	return 0;
 }
 
@@ -41,6 +43,9 @@ int sandbox_host_prepare(struct sandbox_host *host, const struct monitor_plan *p
 	const char *path = plan->bundle->network_namespace;
 
 	host->listener = TRY(sandbox_listen(plan->state, error));
+	if (plan->bundle->spec.egress.count > 0 &&
+	    (host->host_network = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC)) < 0)
+		return error_from_errno(error, "%s", OWN_NETWORK);
 	if (path) {
 		TRY(join_network(path, error));
 	} else if (unshare(CLONE_NEWNET) < 0) {
@@ -80,15 +85,21 @@ static int leave_monitor(int log, int kept)
 	return moved;
 }
 
-static _Noreturn void become_launcher(struct sandbox_spec *spec, const char *id, int log, int door)
+static _Noreturn void become_launcher(const struct sandbox_host *host, struct sandbox_spec *spec,
+				      const char *id, int log, int door)
 {
+	bool lacks_network = spec->egress.count > 0 && host->in_network_namespace &&
+			     setns(host->host_network, CLONE_NEWNET) < 0;
 	struct error error;
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	set_process_title("runsc-c: sandbox %s", id);
 	spec->door = leave_monitor(log, door);
 
-	int status = launch(spec, &error);
+	int status = lacks_network ? error_set(&error, -EPERM,
+					       "the policy's hosts cannot be reached: the runtime "
+					       "may not enter the host's network again")
+				   : launch(spec, &error);
 	if (status < 0)
 		log_message("%s", error.message);
 	/* An engine takes this status for the work of the OOM killer, which it is likely to be. */
@@ -112,7 +123,7 @@ int sandbox_host_launch(struct sandbox_host *host, const struct monitor_plan *pl
 	TRY(open_pair(door, error));
 	host->launcher = fork();
 	if (host->launcher == 0)
-		become_launcher(spec, plan->state->id, log[1], door[1]);
+		become_launcher(host, spec, plan->state->id, log[1], door[1]);
 	if (host->launcher < 0)
 		return error_from_errno(error, "cannot start the sandbox");
 	close(log[1]);

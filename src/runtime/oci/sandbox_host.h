@@ -1,4 +1,5 @@
-/* The children of a container's monitor: the whole sandbox for the first, a gofer for a later one. */
+/* The children of a container's monitor: the whole sandbox for the first, a gofer for a later one.
+ */
 #pragma once
 
 #include <poll.h>
@@ -17,6 +18,7 @@ struct sandbox_host {
 	int log;     /* the standard error of the launcher and the sentry */
 
 	bool in_network_namespace;
+	int host_network; /* open only if the sandbox has a broker, which connects from there */
 	bool passes_log_on;
 	struct error early_log; /* what came before that */
 };

@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "procfs/procfs.h"
+#include "runtime/enforce/enforcer.h"
 #include "runtime/exit_status.h"
 #include "runtime/oci/container_tree.h"
 #include "runtime/oci/guest_process.h"
@@ -49,7 +50,10 @@ static struct {
 static void free_unused_members(void)
 {
 	LIST_EACH_SAFE(member, &service.members, struct member, link) {
-		if (member->users > 0 || !container_tree_release(&member->tree))
+		if (member->users > 0)
+			continue;
+		enforcer_remove_container(member->container);
+		if (!container_tree_release(&member->tree))
 			continue;
 		if (member->gofer_cache)
 			goferfs_cache_destroy(member->gofer_cache);
@@ -121,8 +125,9 @@ static int add_member(struct request *request, const json_t *config, struct memb
 		return error_set(error, -EAGAIN, "the sandbox can start no more processes");
 	TRY(connect_gofer(member, request, error));
 	TRY(sandbox_apply_settings(kernel, config, first, error));
-	return container_tree_build(&member->tree, config, member->container,
-				    first ? service.start.first_gofer : member->gofer_cache, error);
+	TRY(container_tree_build(&member->tree, config, member->container,
+				 first ? service.start.first_gofer : member->gofer_cache, error));
+	return enforcer_add_container(member->container, &member->tree, error);
 }
 
 /* Connections. */

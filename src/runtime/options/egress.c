@@ -17,10 +17,11 @@ static int take_setting(struct run_options *options, const struct flag *flag, co
 
 static const struct flag flags[] = {
 	{"--allow-host", "NAME[:PORT]", "allow NAME, *.NAME, an address or a range (ports 80, 443)",
-	 take_setting, FLAG_REPEATS},
-	{"--network", "public|none", "allow every public address, on any port", take_setting},
+	 take_setting, FLAG_REPEATS | FLAG_FOR_CONTAINERS},
+	{"--network", "public|none", "allow every public address, on any port", take_setting,
+	 FLAG_FOR_CONTAINERS},
 	{"--add-host", "NAME:IP", "pin a name to an address, which may be private", take_setting,
-	 FLAG_REPEATS},
+	 FLAG_REPEATS | FLAG_FOR_CONTAINERS},
 	{"--publish", "[ADDR:]PORT:PORT", "lead a port of the host to one of the guest",
 	 take_setting, FLAG_REPEATS},
 	{"--secret", "ENVNAME=HOST", "let the guest send a secret to HOST, unseen", take_setting,

@@ -71,12 +71,15 @@ static int finish(struct run_options *options, struct error *error)
 
 static const struct flag flags[] = {
 	{"--timeout", "DURATION", "end the sandbox after this long, as in 30s or 5m", take_timeout,
-	 FLAG_NUMERIC},
+	 FLAG_NUMERIC | FLAG_FOR_CONTAINERS},
 	{"--memory", "SIZE", "limit memory, as in 512M (default: half the host's)", take_memory,
-	 FLAG_NUMERIC},
-	{"--cpus", "N", "limit CPU time to N cores, as in 2 or 0.5", take_cpus, FLAG_NUMERIC},
-	{"--pids", "N", "limit processes and threads (default: 8192)", take_pids, FLAG_NUMERIC},
-	{"--disk", "SIZE", "limit the files that the guest writes", take_disk, FLAG_NUMERIC},
+	 FLAG_NUMERIC | FLAG_FOR_CONTAINERS},
+	{"--cpus", "N", "limit CPU time to N cores, as in 2 or 0.5", take_cpus,
+	 FLAG_NUMERIC | FLAG_FOR_CONTAINERS},
+	{"--pids", "N", "limit processes and threads (default: 8192)", take_pids,
+	 FLAG_NUMERIC | FLAG_FOR_CONTAINERS},
+	{"--disk", "SIZE", "limit the files that the guest writes", take_disk,
+	 FLAG_NUMERIC | FLAG_FOR_CONTAINERS},
 	{"--max-output", "SIZE", "end the sandbox once it has printed this much", take_max_output,
 	 FLAG_NUMERIC},
 };

@@ -58,7 +58,8 @@ static int finish(struct run_options *options, struct error *error)
 static const struct flag flags[] = {
 	{"--changes", "DIR", "save the writes to copy-on-write mounts, for 'sentry apply'",
 	 take_changes},
-	{"--audit", "FILE", "append a line of JSON for each thing that happens", take_audit},
+	{"--audit", "FILE", "append a line of JSON for each thing that happens", take_audit,
+	 FLAG_FOR_CONTAINERS},
 	{"--report", "FILE", "write the outcome as JSON", take_report},
 	{"--strace", NULL, "print each system call on standard error", take_strace},
 };

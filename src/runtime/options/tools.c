@@ -29,9 +29,9 @@ static int take_deny_syscall(struct run_options *options, const struct flag *fla
 
 static const struct flag flags[] = {
 	{"--allow-exec", "PATH", "run only these programs, or those in these directories",
-	 take_allow_exec, FLAG_REPEATS | FLAG_NEVER_EMPTY},
+	 take_allow_exec, FLAG_REPEATS | FLAG_FOR_CONTAINERS | FLAG_NEVER_EMPTY},
 	{"--deny-syscall", "NAME,...", "make these system calls fail with EPERM", take_deny_syscall,
-	 FLAG_REPEATS},
+	 FLAG_REPEATS | FLAG_FOR_CONTAINERS},
 };
 
 const struct flag_group tool_flags = {"Tools", flags, ARRAY_SIZE(flags)};

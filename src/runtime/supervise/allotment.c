@@ -37,8 +37,9 @@ static int keep_to_cpus(uint64_t count, struct error *error)
 	return 0;
 }
 
-int allotment_prepare(struct allotment *allotment, const struct limits *limits, struct error *error)
+int allotment_prepare(struct allotment *allotment, const struct rules *rules, struct error *error)
 {
+	const struct limits *limits = &rules->limits;
 	struct cgroup_limits *wanted = &allotment->limits;
 
 	/* To move a process between groups takes longer than all the rest of a start. */
@@ -56,7 +57,9 @@ int allotment_prepare(struct allotment *allotment, const struct limits *limits, 
 		wanted->cpu_period = CPU_PERIOD_MICROSECONDS;
 		wanted->cpu_quota = (int64_t)milli_cpus * CPU_PERIOD_MICROSECONDS / MILLI_PER_CPU;
 	}
-	allotment->in_cgroup = cgroup_open_delegated(&allotment->group, CGROUP_ROOT, wanted);
+	/* A container is in its engine's group, which is not ours to divide. */
+	allotment->in_cgroup = rules->has_safe_defaults &&
+			       cgroup_open_delegated(&allotment->group, CGROUP_ROOT, wanted);
 	return 0;
 }
 

@@ -16,8 +16,7 @@ struct allotment {
 
 void allotment_init(struct allotment *allotment);
 /* Before the first fork. */
-int allotment_prepare(struct allotment *allotment, const struct limits *limits,
-		      struct error *error);
+int allotment_prepare(struct allotment *allotment, const struct rules *rules, struct error *error);
 /* Before the sentry has any child. */
 int allotment_admit(struct allotment *allotment, pid_t sentry, struct error *error);
 /* Once it has its template: makes the host kill any guest process before the sentry. */

@@ -1,6 +1,7 @@
 #include "runtime/supervise/record.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -14,6 +15,7 @@
 
 #define REPORT_VERSION 1
 #define MAX_STRINGS 1025
+#define APPENDING (O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY)
 
 /* The flags that set them. */
 static const char *const limit_names[LIMIT_KINDS] = {
@@ -36,13 +38,20 @@ static int check_written(int result, struct error *error)
 	return result < 0 ? error_set(error, result, "the sandbox may not run unrecorded") : 0;
 }
 
+/* A stream such as /dev/stdout may lead to a file that holds other output. */
+static int open_report(const char *path)
+{
+	bool is_stream = fnmatch("/dev/std*", path, 0) == 0 || fnmatch("/dev/fd/*", path, 0) == 0;
+
+	return open(path, APPENDING | (is_stream ? 0 : O_TRUNC), 0666);
+}
+
 int record_open(struct record *record, struct error *error)
 {
 	const struct sandbox_spec *spec = record->spec;
-	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
 
 	if (spec->rules.report) {
-		record->report = open(spec->rules.report, flags | O_TRUNC, 0666);
+		record->report = open_report(spec->rules.report);
 		if (record->report < 0)
 			return error_from_errno(error, "--report %s", spec->rules.report);
 		record->unsupported_calls = must_have(json_object());
@@ -51,7 +60,7 @@ int record_open(struct record *record, struct error *error)
 		return 0;
 
 	/* The arguments of programs often hold what others should not read. */
-	int fd = open(spec->rules.audit, flags | O_APPEND, 0600);
+	int fd = open(spec->rules.audit, APPENDING, 0600);
 	if (fd < 0)
 		return error_from_errno(error, "--audit %s", spec->rules.audit);
 	audit_set_fd(fd);
@@ -142,7 +151,7 @@ static const char *reason_for(const struct record *record, int result)
 	if (record->limit_hit[LIMIT_MAX_OUTPUT])
 		return "max-output";
 	if (!record->guest_ended)
-		return "error";
+		return record->spec->door && result == 0 ? "exit" : "error";
 	if (record->wait_status < 0)
 		return "not-started";
 	if (WIFEXITED(record->wait_status))

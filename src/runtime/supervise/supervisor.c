@@ -58,7 +58,7 @@ int supervisor_open(struct supervisor *supervisor, struct error *error)
 	TRY(record_open(&supervisor->record, error));
 	if (supervisor->spec->rules.changes)
 		TRY(changes_saver_create(supervisor->spec, &supervisor->changes, error));
-	TRY(allotment_prepare(&supervisor->allotment, supervisor->limits, error));
+	TRY(allotment_prepare(&supervisor->allotment, &supervisor->spec->rules, error));
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_from_errno(error, "cannot create a socket pair");
 	supervisor->channel = ends[0];

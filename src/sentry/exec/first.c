@@ -4,8 +4,6 @@
 #include "sentry/exec/exec.h"
 #include "vfs/open.h"
 
-#define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 static const char *search_path_of(char *const *environment)
 {
 	for (; *environment; environment++) {
