@@ -43,8 +43,8 @@ class Score:
 
     @property
     def fraction(self) -> float:
-        """Rounded down to a thousandth, so that only a full score shows as 100.0%."""
-        return self.passed * 1000 // self.total / 1000
+        """Only a full score may show as 100.0%."""
+        return min(self.passed / self.total, 0.999) if self.passed < self.total else 1
 
 
 @dataclass
