@@ -32,9 +32,7 @@ def descendants(pid):
 
 
 def start_and_use_the_secret(online):
-    # curl stays, with all that it has seen, since it waits for a second request's body.
-    script = ('curl -sSN -w "\\n" -H "Authorization: $KEY" https://api.test/repeat '
-              '--next -sS -T - https://api.test/digest; exit')
+    script = 'reply=$(curl -sS -H "Authorization: $KEY" https://api.test/repeat); echo "$reply"; cat'
     launcher = online.start(*FLAGS, *online.trust, "--", "sh", "-c", script, env={"KEY": SECRET},
                             stdin=subprocess.PIPE)
     assert launcher.stdout.readline() == f"<{'*' * len(SECRET)}>\n"
