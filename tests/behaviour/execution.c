@@ -121,8 +121,8 @@ TEST(a_running_thread_loses_the_right_to_execute_too)
 TEST(pages_in_hundreds_of_different_gigabytes_stay_apart)
 {
 	const int count = 530;
-	char *start = CHECK_OK(
-		mmap(NULL, count * GIGABYTE, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0));
+	char *start =
+		CHECK_OK(mmap(NULL, count * GIGABYTE, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0));
 
 	for (int i = 0; i < count; i++) {
 		char *page = start + i * GIGABYTE;
@@ -150,8 +150,11 @@ TEST(a_fault_names_the_first_byte_that_was_refused)
 	CHECK_OK(mprotect(closed, PAGE, PROT_READ));
 	CHECK_FAULTS(copy_bytes(closed - 100, pages, 200), SIGSEGV, SEGV_ACCERR, closed);
 	CHECK_EQ(closed[-100], 'x');
-	CHECK_FAULTS(__asm__ volatile("movq $0, -4(%0)" : : "r"(closed) : "memory"), SIGSEGV,
-		     SEGV_ACCERR, closed);
+	CHECK_FAULTS(__asm__ volatile("movq $0, -4(%0)"
+				      :
+				      : "r"(closed)
+				      : "memory"),
+		     SIGSEGV, SEGV_ACCERR, closed);
 	CHECK_OK(munmap(closed, PAGE));
 	CHECK_FAULTS(copy_bytes(pages, closed - 100, 200), SIGSEGV, SEGV_MAPERR, closed);
 }

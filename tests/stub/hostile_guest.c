@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -115,6 +116,73 @@ TEST(a_call_that_was_not_ordered_kills_the_caller_alone)
 					    PROT_READ | PROT_WRITE, 0, 0);
 		     }),
 		     SIGKILL);
+	check_sandbox_works();
+}
+
+TEST(under_ptrace_a_call_from_the_stubs_code_goes_to_the_sentry)
+{
+	CHECK_EQ(call_from_stub(SYS_gettid, 0, 0, 0, 0, 0), gettid());
+}
+
+/* What a hijacked stub has found, in memory that outlives it. */
+static struct {
+	long refused, not_refused;
+} * findings;
+static atomic_bool hijacked, stack_left_alone;
+__attribute__((used)) static _Alignas(16) char hijackers_stack[0x10000];
+
+__attribute__((used)) static void try_every_call(void)
+{
+	hijacked = true;
+	while (!stack_left_alone)
+		;
+	for (long number = 0; number < 600; number++) {
+		if (reaches_host_or_sentry(number))
+			continue;
+		if (call_from_stub(number, 0, 0, 0, 0, 0) == -EPERM)
+			findings->refused++;
+		else
+			findings->not_refused++;
+	}
+	call_from_stub(SYS_clone, STUB_CLONE_PROCESS, 0, 0, 0, 0);
+	findings->not_refused++;
+}
+
+__attribute__((naked)) static void hijack(void)
+{
+	__asm__("lea hijackers_stack + 0x10000(%rip), %rsp; call try_every_call; ud2");
+}
+
+/* The stub's frames hold pointers too, so only what points into its code is replaced. */
+static void *redirect_returns(void *mailbox)
+{
+	volatile uintptr_t *stack = (uintptr_t *)((char *)mailbox - SLOT_STACK_BYTES);
+
+	while (!hijacked) {
+		for (size_t i = 0; i < SLOT_STACK_BYTES / sizeof(*stack); i++) {
+			if (stack[i] - (uintptr_t)window() < STUB_CONFIG_OFFSET)
+				stack[i] = (uintptr_t)hijack;
+		}
+	}
+	stack_left_alone = true;
+	return NULL;
+}
+
+TEST_WITH_LIMIT(a_stub_that_is_hijacked_during_an_order_is_still_under_its_filter, 100)
+{
+	findings = CHECK_OK(mmap(NULL, sizeof(*findings), PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+	/* The hijack may come at a moment that the sentry takes for an offence already. */
+	while (findings->refused == 0)
+		CHECK_KILLED(IN_CHILD({
+				     pthread_t thread;
+
+				     pthread_create(&thread, NULL, redirect_returns, own_mailbox());
+				     for (;;)
+					     mprotect(findings, 1, PROT_READ | PROT_WRITE);
+			     }),
+			     SIGKILL);
+	CHECK_EQ(findings->not_refused, 0);
 	check_sandbox_works();
 }
 

@@ -35,8 +35,8 @@ def namespace(pid, kind):
 class Sandbox:
     """A guest of two processes that waits, and the host processes behind it."""
 
-    def __init__(self, runner, **options):
-        self.launcher = runner.start("sh", "-c", "(echo ready; exec sleep 600); exit",
+    def __init__(self, runner, *flags, **options):
+        self.launcher = runner.start(*flags, "sh", "-c", "(echo ready; exec sleep 600); exit",
                                      env={"TOKEN": SECRET}, **options)
         assert self.launcher.stdout.readline() == "ready\n"
         self.gofer, self.sentry = sorted(children(self.launcher.pid),
@@ -57,9 +57,9 @@ class Sandbox:
             os.close(handle)
 
 
-@pytest.fixture
-def sandbox(caller):
-    return Sandbox(caller)
+@pytest.fixture(params=["seccomp", "ptrace"])
+def sandbox(caller, request):
+    return Sandbox(caller, "--platform", request.param)
 
 
 def test_every_thread_has_a_filter_and_no_new_privs(sandbox):
