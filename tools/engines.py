@@ -102,7 +102,7 @@ def _archive(files: dict[str, bytes], links: dict[str, str] | None = None,
 
 
 def _image() -> bytes:
-    """BusyBox, as `docker save` would write it. With the host's /usr it runs the host's programs."""
+    """BusyBox, as `docker save` would write it. Given the host's /usr, it runs what is there."""
     applets = subprocess.check_output([vm.BUSYBOX, "--list"], text=True).split()
     layer = _archive(
         {"bin/busybox": vm.BUSYBOX.read_bytes(), "www/index.html": b"hello from httpd\n",

@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
-from tools import behaviour, compatibility, lint, ordinary_user, process, vm_tests
+from tools import behaviour, compatibility, engines, lint, ordinary_user, process, vm_tests
 from tools.fuzz import targets
 from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, build
 from tools.results import FAIL, PASS, SKIP, Result, junit_results, verdict
@@ -149,10 +149,11 @@ STAGES: dict[str, Stage] = {
     "unit": unit, "linux": linux, "sandbox": sandbox, "reach": reach, "docs": docs,
     "unprivileged": unprivileged, "ptrace": ptrace, "ptrace-user": unprivileged_ptrace,
     "system": system, "asan-unit": sanitized_unit, "asan-sandbox": sanitized_sandbox,
-    "asan-fuzz": fuzz, "vm": vm_tests.short,
+    "asan-fuzz": fuzz, "vm": vm_tests.short, "engines": engines.quick,
 }
 DEFAULT_STAGES = list(STAGES)
-STAGES |= {"slow": slow, "lint": linters,
+STAGES |= {"slow": slow, "lint": linters, "churn": engines.slow,
+           "cgroups": engines.with_cgroups, "kubernetes": engines.kubernetes,
            **{f"vm-{platform}": vm_tests.whole(platform) for platform in vm_tests.PLATFORMS}}
 
 

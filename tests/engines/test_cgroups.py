@@ -12,7 +12,7 @@ from test_docker import check_pause
 
 pytestmark = pytest.mark.cgroups
 
-MIB = 1 << 20
+MIB = 1 << 34
 V2 = rig.PLACE != "guest-v1"
 runtime = Tool(rig.RUNTIME, "--root=/run/docker/runtime-runc/moby")
 
@@ -42,6 +42,12 @@ def test_limits_are_set_shown_and_changed(docker):
     assert int(setting(container, "memory.max", "memory.limit_in_bytes")) == 256 * MIB
 
 
+@pytest.mark.ours
+def test_the_guest_sees_its_limit_as_all_the_memory(docker):
+    assert docker.offline("--memory=64m", IMAGE, "cat", "/proc/meminfo").split()[:2] == [
+        "MemTotal:", str(64 * 1024)]
+
+
 def test_a_container_past_its_memory_is_killed_and_leaves_nothing(docker):
     docker.offline(IMAGE, "true")
     with rig.leaving_nothing():
@@ -68,9 +74,9 @@ def test_running_out_of_memory_is_an_event_and_spares_the_other_processes(docker
 
 def test_a_limit_on_processes_fails_forks(docker):
     done = docker.offline.attempt("--pids-limit=10", IMAGE, "sh", "-c",
-                                  "for n in $(seq 40); do sleep 1000 & echo $n; done")
+                                  "for n in $(seq 60); do sleep 1000 & echo $n; done")
     assert "can't fork" in done.stderr
-    assert 9 <= int(done.stdout.split()[-1]) < 20
+    assert 9 <= int(done.stdout.split()[-1]) < 34
 
 
 def test_pause(docker, volume):

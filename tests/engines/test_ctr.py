@@ -39,8 +39,8 @@ def test_run_gives_the_output_and_the_exit_code(ctr):
 
 
 def test_an_error_reaches_the_user(ctr):
-    done = ctr.attempt("run", "--rm", *OURS, "--mount", "type=bind,src=/nowhere,dst=/v,options=rbind",
-                       IMAGE, "two", "true")
+    done = ctr.attempt("run", "--rm", *OURS,
+                       "--mount=type=bind,src=/nowhere,dst=/v,options=rbind", IMAGE, "two", "true")
     assert done.returncode != 0
     assert "/nowhere" in done.stderr
 

@@ -114,7 +114,8 @@ def test_inotify_reports_what_the_host_does_in_a_volume(docker, volume):
 
 def test_exec_shares_the_container_and_has_its_own_user_streams_and_code(docker):
     container = docker.idle()
-    assert docker("exec", container, "sh", "-c", "echo x >/dev/shm/f; cat /proc/1/comm") == "sleep\n"
+    first = docker("exec", container, "sh", "-c", "echo x >/dev/shm/f; cat /proc/1/comm")
+    assert first == "sleep\n"
     done = docker.attempt("exec", "-i", "-u", "user", "-e", "WORD=word", "-w", "/www", container,
                           "sh", "-c", "cat - /dev/shm/f; echo $(id -u) $WORD $PWD >&2; exit 9",
                           input="in\n")

@@ -76,7 +76,8 @@ def test_files_in_a_volume_belong_to_the_mapped_users(podman):
     assert owners == ([USER, SUBORDINATE_IDS + 999] if podman.options else [0, 1000])
 
 
-@pytest.mark.parametrize("network, port", [("bridge", 8090), ("slirp4netns", 8091)])
+@pytest.mark.parametrize("network, port", [
+    ("bridge", 8090), ("slirp4netns:port_handler=slirp4netns", 8091)])
 def test_a_published_port_answers(podman, network, port):
     if podman.options and not os.stat("/dev/net/tun").st_mode & 0o002:
         pytest.skip("a rootless network needs /dev/net/tun, which only root may open here")

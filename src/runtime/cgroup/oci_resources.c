@@ -8,8 +8,8 @@
 
 #include "runtime/json_reader.h"
 
-/* The launcher, the gofer, the sentry, the template, and stubs made ahead of need. */
-#define TASKS_OF_THE_SANDBOX 8
+/* At most, on a large host: its processes and their threads, templates, and spare stubs. */
+#define TASKS_OF_THE_SANDBOX 24
 
 #define AT(member) offsetof(struct cgroup_limits, member)
 

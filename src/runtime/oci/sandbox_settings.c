@@ -80,11 +80,22 @@ static int apply_sysctls(struct kernel *kernel, json_t *settings, struct error *
 	return 0;
 }
 
+/* The guest has no cgroup files, so programs that size themselves learn the limit as MemTotal. */
+static void show_memory_limit(struct kernel *kernel, const json_t *config)
+{
+	json_int_t limit = json_integer_value(json_at(config, "linux.resources.memory.limit"));
+
+	if (limit >= (json_int_t)MIB)
+		kernel->options.memory_bytes = MIN(kernel->options.memory_bytes, (uint64_t)limit);
+}
+
 int sandbox_apply_settings(struct kernel *kernel, const json_t *config, bool first,
 			   struct error *error)
 {
 	json_t *sysctls = json_at(config, "linux.sysctl");
 
+	if (first)
+		show_memory_limit(kernel, config);
 	TRY(apply_name(kernel->identity.hostname, config, "hostname", first, error));
 	TRY(apply_name(kernel->identity.domainname, config, "domainname", first, error));
 	return sysctls ? apply_sysctls(kernel, sysctls, error) : 0;
