@@ -39,7 +39,6 @@ int host_network_open(const struct sandbox_spec *spec, int broker, struct host_n
 	network->capture_fd = -1;
 	network->broker = broker;
 	TRY(egress_policy_build(&network->egress, spec->egress.items, error));
-	network->netns.of_container = spec->netns_of_container;
 	int result =
 		spec->netns ? netns_take_over(spec->netns, spec->netns_dns, &network->netns, &cause)
 			    : 0;
@@ -78,13 +77,10 @@ bool host_network_keeps_fd(const struct host_network *network, int fd)
 	return fd == network->capture_fd || fd == network->broker;
 }
 
-static int attach(struct host_network *network, struct kernel *kernel)
+static int attach_links(struct host_network *network, struct netstack *stack)
 {
 	const struct netns *netns = &network->netns;
 
-	if (!network_of(kernel))
-		return -ENOMEM;
-	struct netstack *stack = kernel->network->stack;
 	for (size_t i = 0; i < netns->link_count; i++)
 		TRY(packet_link_create(stack, &netns->links[i], &network->links[i]));
 	for (size_t i = 0; i < netns->route_count; i++) {
@@ -95,6 +91,15 @@ static int attach(struct host_network *network, struct kernel *kernel)
 	}
 	if (netns->dns_relay.pid)
 		TRY(dns_front_create(stack, netns->dns_relay.channel, &network->dns_front));
+	return 0;
+}
+
+static int attach(struct host_network *network, struct kernel *kernel)
+{
+	if (!network_of(kernel))
+		return -ENOMEM;
+	struct netstack *stack = kernel->network->stack;
+	TRY(attach_links(network, stack));
 	if (network->broker >= 0)
 		TRY(egress_gateway_create(stack, &network->egress, network->broker,
 					  &network->gateway));
@@ -111,6 +116,19 @@ int host_network_attach(struct host_network *network, struct kernel *kernel, str
 		return error_set(error, result, "cannot start the sandbox's network: %s",
 				 errno_text(result));
 	return 0;
+}
+
+int host_network_add_links(struct host_network **network, const struct netns *netns,
+			   struct kernel *kernel)
+{
+	if (!network_of(kernel))
+		return -ENOMEM;
+	if (!*network) {
+		*network = must_have(calloc(1, sizeof(**network)));
+		(*network)->capture_fd = (*network)->broker = -1;
+	}
+	(*network)->netns = *netns;
+	return attach_links(*network, kernel->network->stack);
 }
 
 static void wait_for_last_bytes(struct netstack *stack, struct egress_gateway *gateway)

@@ -7,6 +7,7 @@
 
 struct host_network;
 struct kernel;
+struct netns;
 
 /*
  * In the launcher, before it forks. Gives NULL if the spec asks for none, and every function
@@ -20,5 +21,8 @@ DEFINE_AUTO(host_network, struct host_network *, host_network_close);
 /* In the sentry: the descriptors that it needs. The others must be closed. */
 bool host_network_keeps_fd(const struct host_network *network, int fd);
 int host_network_attach(struct host_network *network, struct kernel *kernel, struct error *error);
+/* For a container, whose links come after the boot. It takes over what `netns` holds. */
+int host_network_add_links(struct host_network **network, const struct netns *netns,
+			   struct kernel *kernel);
 /* The guest has ended. Gives its last bytes a moment to arrive, then destroys the sockets. */
 void host_network_detach(struct host_network *network, struct kernel *kernel);

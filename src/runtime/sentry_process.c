@@ -191,10 +191,10 @@ static int run_guest(struct sentry *sentry, struct error *error)
 static int run_containers(struct sentry *sentry, struct error *error)
 {
 	struct service_start service = {sentry->kernel, sentry->start->spec->door,
-					sentry->gofer_cache, sentry->descriptor_limit};
+					sentry->gofer_cache, sentry->descriptor_limit,
+					sentry->start->network};
 
 	TRY(service_run(&service, error));
-	host_network_detach(sentry->start->network, sentry->kernel);
 	return 0;
 }
 

@@ -69,7 +69,6 @@ struct sandbox_spec {
 	 */
 	int door;
 	char *uid_map, *gid_map; /* of a container's user namespace, for its gofer; or NULL */
-	bool netns_of_container; /* an engine made `netns` for this sandbox, perhaps with no link */
 
 	struct rules rules;
 	bool strace;

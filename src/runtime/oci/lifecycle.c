@@ -20,6 +20,8 @@ static int change_status(struct container_state *state, const char *verb,
 	if (state->status != from)
 		return error_set(error, -EINVAL, "cannot %s %s: it is %s, not %s", verb, state->id,
 				 status_name(state->status), status_name(from));
+	if (from == STATUS_CREATED && strcmp(state->id, state->sandbox_id) == 0)
+		TRY(sandbox_take_network(state, error));
 	TRY(sandbox_ask(state, to == STATUS_PAUSED ? REQUEST_PAUSE : REQUEST_RESUME, -1, error));
 	state->status = to;
 	return state_save(state, error);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -28,6 +27,7 @@ enum watched {
 	WATCH_COMMAND,
 	WATCH_SENTRY,
 	WATCH_LISTENER,
+	WATCH_NETWORK,
 	WATCH_LOG,
 	WATCH_STDIO,
 	WATCH_COUNT = WATCH_STDIO + STDIO_POLL_FDS,
@@ -115,15 +115,6 @@ static int settle(struct monitor *monitor, struct error *error)
 	return 0;
 }
 
-static int memory_file(const void *bytes, size_t size, struct error *error)
-{
-	AUTO(fd) int fd = memfd_create("request", MFD_CLOEXEC);
-
-	if (fd < 0 || pwrite(fd, bytes, size, 0) != (ssize_t)size)
-		return error_from_errno(error, "cannot make a memory file");
-	return fd_take(&fd);
-}
-
 static int reach_sentry(struct monitor *monitor, struct request *request, struct error *error)
 {
 	const struct monitor_plan *plan = monitor->plan;
@@ -163,9 +154,9 @@ static int send_program(struct monitor *monitor, const struct seccomp_profile *p
 	if (chdir("/") < 0)
 		return error_from_errno(error, "cannot leave the working directory");
 	request.joins_pids = plan->bundle && plan->bundle->joins_pids;
-	request.document = TRY(memory_file(document, strlen(document), error));
+	request.document = TRY(memory_file_of(document, strlen(document), error));
 	if (profile->length)
-		request.filter = TRY(memory_file(
+		request.filter = TRY(memory_file_of(
 			profile->program, profile->length * sizeof(*profile->program), error));
 
 	/* If the sentry has gone, the loop will find out why. */
@@ -260,6 +251,7 @@ static int attend(struct monitor *monitor, struct error *error)
 			[WATCH_COMMAND] = {monitor->link, POLLIN},
 			[WATCH_SENTRY] = {monitor->connection, POLLIN},
 			[WATCH_LISTENER] = sandbox_host_poll_listener(&monitor->host),
+			[WATCH_NETWORK] = {monitor->host.links.listener, POLLIN},
 			[WATCH_LOG] = {monitor->host.log, POLLIN},
 		};
 		struct timespec left = nanos_to_timespec(MAX(monitor->deadline - clock_now(), 0));
@@ -274,6 +266,8 @@ static int attend(struct monitor *monitor, struct error *error)
 			take_commitment(monitor);
 		if (fds[WATCH_LOG].revents)
 			sandbox_host_take_log(&monitor->host);
+		if (fds[WATCH_NETWORK].revents)
+			links_take_over(&monitor->host.links, monitor->connection);
 		if (fds[WATCH_LISTENER].revents)
 			sandbox_host_admit(&monitor->host);
 		if (fds[WATCH_SIGNALS].revents &&
@@ -301,7 +295,7 @@ void monitor_main(const struct monitor_plan *plan, const struct seccomp_profile 
 	struct monitor monitor = {.plan = plan,
 				  .link = link,
 				  .connection = -1,
-				  .host = {.listener = -1, .door = -1, .log = -1, .waiting = -1},
+				  .host = {.listener = -1, .door = -1, .log = -1, .waiting = -1, .links.listener = -1},
 				  .status = -1,
 				  .deadline = NO_DEADLINE};
 	struct error error;

@@ -1,11 +1,12 @@
 #include "runtime/oci/protocol.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "gofer/message.h"
 
-#define SLOTS (3 + 2 * STANDARD_STREAMS)
+#define SLOTS (4 + NETNS_MAX_LINKS + 2 * STANDARD_STREAMS)
 
 /* The descriptors travel in this order, without those that are -1. */
 static void find_slots(struct request *request, int *slots[SLOTS])
@@ -13,6 +14,9 @@ static void find_slots(struct request *request, int *slots[SLOTS])
 	*slots++ = &request->document;
 	*slots++ = &request->filter;
 	*slots++ = &request->gofer;
+	*slots++ = &request->dns_relay;
+	for (size_t i = 0; i < NETNS_MAX_LINKS; i++)
+		*slots++ = &request->links[i];
 	for (size_t i = 0; i < STANDARD_STREAMS; i++) {
 		*slots++ = &request->stdio.streams[i].host.fd;
 		*slots++ = &request->stdio.terminals[i].channel;
@@ -113,6 +117,15 @@ int reply_receive(int connection, struct reply *reply)
 	TRY(unless_reset(length));
 	reply->error.message[sizeof(reply->error.message) - 1] = '\0';
 	return length == sizeof(*reply) ? 0 : -EPROTO;
+}
+
+int memory_file_of(const void *bytes, size_t size, struct error *error)
+{
+	AUTO(fd) int fd = memfd_create("request", MFD_CLOEXEC);
+
+	if (fd < 0 || pwrite(fd, bytes, size, 0) != (ssize_t)size)
+		return error_from_errno(error, "cannot make a memory file");
+	return fd_take(&fd);
 }
 
 int descriptor_send(int socket, int fd)

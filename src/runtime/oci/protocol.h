@@ -9,12 +9,17 @@
 #pragma once
 
 #include "platform/platform.h"
+#include "runtime/netns.h"
 #include "runtime/stdio_state.h"
 
 /* A sandbox can outlive the program that started it. Raise this with any change below. */
 #define PROTOCOL_VERSION 1
 #define CONTAINER_ID_BYTES 256
-#define CONTROL_SOCKET "control" /* in the state directory of the first container */
+
+/* In the state directory of the first container. To connect to the second is to ask its monitor to
+ * take over the network, and is answered with a reply. */
+#define CONTROL_SOCKET "control"
+#define NETWORK_SOCKET "network"
 
 enum request_kind {
 	REQUEST_LOAD_CONTAINER, /* `document` holds the configuration */
@@ -22,9 +27,10 @@ enum request_kind {
 	REQUEST_RESUME,		/* which also starts a container that has been loaded */
 	REQUEST_PAUSE,
 	REQUEST_LIST, /* the sentry writes a struct listed_process for each to `document` */
-	/* These two follow a LOAD, concern its process, and have no reply. */
+	/* These follow a LOAD on its connection, and have no reply. */
 	REQUEST_RUN,
 	REQUEST_SIGNAL,
+	REQUEST_LINKS, /* see container_links.h */
 };
 
 struct request {
@@ -36,6 +42,7 @@ struct request {
 	bool joins_pids;
 	/* Descriptors, or -1. The first two are memory files. */
 	int document, filter, gofer;
+	int links[NETNS_MAX_LINKS], dns_relay;
 	struct stdio_handover stdio;
 };
 
@@ -64,6 +71,9 @@ int reply_send(int connection, int result, const struct error *error);
 /* Success, in answer to a LOAD. `nursery` may be NULL. */
 int reply_send_loaded(int connection, const struct nursery *nursery);
 int reply_receive(int connection, struct reply *reply);
+
+/* Returns a descriptor that holds these bytes. */
+int memory_file_of(const void *bytes, size_t size, struct error *error);
 
 int descriptor_send(int socket, int fd);
 /* Never waits. Returns the descriptor. */

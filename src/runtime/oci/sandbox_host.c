@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "runtime/exit_status.h"
@@ -17,45 +16,12 @@
 #include "runtime/oci/report.h"
 #include "runtime/oci/sandbox_client.h"
 
-#define OWN_NETWORK "/proc/self/ns/net"
-
-static int join_network(const char *path, struct error *error)
-{
-	AUTO(fd) int namespace = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	struct stat theirs, ours;
-
-	if (namespace >= 0 && fstat(namespace, &theirs) == 0 && stat(OWN_NETWORK, &ours) == 0 &&
-	    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
-		return error_set(
-			error, -EINVAL,
-			"linux.namespaces: %s is the host's own network, which the sandbox "
-			"would cut off",
-			path);
-	if (namespace < 0 || setns(namespace, CLONE_NEWNET) < 0)
-		return error_from_errno(error, "linux.namespaces: cannot join the network %s",
-					path);
-	return 0;
-}
-
 int sandbox_host_prepare(struct sandbox_host *host, const struct monitor_plan *plan,
 			 struct error *error)
 {
-	const char *path = plan->bundle->network_namespace;
-
-	host->listener = TRY(sandbox_listen(plan->state, error));
-	if (plan->bundle->spec.egress.count > 0 &&
-	    (host->host_network = open(OWN_NETWORK, O_RDONLY | O_CLOEXEC)) < 0)
-		return error_from_errno(error, "%s", OWN_NETWORK);
-	if (path) {
-		TRY(join_network(path, error));
-	} else if (unshare(CLONE_NEWNET) < 0) {
-		/* One who may not make a namespace could not have put a link in it either. */
-		if (errno == EPERM && geteuid() != 0)
-			return 0;
-		return error_from_errno(error, "linux.namespaces: cannot make a network namespace");
-	}
-	host->in_network_namespace = true;
-	return 0;
+	host->listener = TRY(sandbox_listen(plan->state, CONTROL_SOCKET, error));
+	return links_prepare(&host->links, plan->state, plan->bundle->network_namespace,
+			     plan->takes_network, error);
 }
 
 static int open_pair(int ends[2], struct error *error)
@@ -88,7 +54,7 @@ static int leave_monitor(int log, int kept)
 static _Noreturn void become_launcher(const struct sandbox_host *host, struct sandbox_spec *spec,
 				      const char *id, int log, int door)
 {
-	bool lacks_network = spec->egress.count > 0 && host->in_network_namespace &&
+	bool lacks_network = spec->egress.count > 0 && host->links.in_namespace &&
 			     setns(host->host_network, CLONE_NEWNET) < 0;
 	struct error error;
 
@@ -114,10 +80,6 @@ int sandbox_host_launch(struct sandbox_host *host, const struct monitor_plan *pl
 	struct sandbox_spec *spec = &plan->bundle->spec;
 	int door[2], log[2], connection[2];
 
-	if (plan->takes_network && host->in_network_namespace) {
-		spec->netns = string_copy(OWN_NETWORK);
-		spec->netns_of_container = spec->netns_dns = true;
-	}
 	if (pipe2(log, O_CLOEXEC) < 0)
 		return error_from_errno(error, "cannot create a pipe");
 	TRY(open_pair(door, error));
@@ -243,6 +205,8 @@ static bool reap_one(struct sandbox_host *host, int options)
 	} else if (pid > 0 && pid == host->gofer) {
 		host->gofer = 0;
 		host->lost_gofer = WIFSIGNALED(status);
+	} else if (pid > 0 && pid == host->links.netns.dns_relay.pid) {
+		host->links.netns.dns_relay.pid = 0;
 	}
 	return pid > 0;
 }
@@ -257,6 +221,8 @@ void sandbox_host_end(struct sandbox_host *host)
 {
 	close_and_forget(&host->listener);
 	close_and_forget(&host->door);
+	close_and_forget(&host->links.listener);
+	dns_relay_stop(&host->links.netns.dns_relay);
 	if (host->launcher > 0)
 		kill(host->launcher, SIGKILL);
 	if (host->gofer > 0)

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include "runtime/oci/container_links.h"
 #include "runtime/oci/monitor.h"
 
 struct sandbox_host {
@@ -17,7 +18,7 @@ struct sandbox_host {
 	int waiting; /* a connection for which the door had no room */
 	int log;     /* the standard error of the launcher and the sentry */
 
-	bool in_network_namespace;
+	struct container_links links;
 	int host_network; /* open only if the sandbox has a broker, which connects from there */
 	bool passes_log_on;
 	struct error early_log; /* what came before that */

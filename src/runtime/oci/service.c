@@ -7,6 +7,8 @@
 #include "procfs/procfs.h"
 #include "runtime/enforce/enforcer.h"
 #include "runtime/exit_status.h"
+#include "runtime/host_network.h"
+#include "runtime/oci/container_links.h"
 #include "runtime/oci/container_tree.h"
 #include "runtime/oci/guest_process.h"
 #include "runtime/oci/sandbox_settings.h"
@@ -167,8 +169,23 @@ static void wake_fiber(struct waiter *waiter, unsigned events)
 	fiber_wake(CONTAINER_OF(waiter, struct fiber_waiter, waiter)->fiber);
 }
 
-static void take_order(const struct request *order, struct process *process)
+static void take_links(struct request *order, struct process *process)
 {
+	struct netns netns;
+	int result = links_unpack(order, &netns);
+
+	if (result == 0)
+		result = host_network_add_links(&service.start.network, &netns, process->kernel);
+	if (result < 0) {
+		log_message("cannot start the sandbox's network: %s", errno_text(result));
+		process_kill(process, SIGKILL);
+	}
+}
+
+static void take_order(struct request *order, struct process *process)
+{
+	if (order->kind == REQUEST_LINKS)
+		take_links(order, process);
 	if (order->kind == REQUEST_RUN)
 		process_resume(process);
 	if (order->kind != REQUEST_SIGNAL || !signal_valid(order->signal))
@@ -347,6 +364,7 @@ int service_run(const struct service_start *start, struct error *error)
 	    loop_watch(&service.door, EPOLLIN) < 0)
 		return out_of_memory(error);
 	kernel_work_until(start->kernel, has_ended);
+	host_network_detach(service.start.network, start->kernel);
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 
 struct goferfs_cache;
+struct host_network;
 struct kernel;
 
 struct service_start {
@@ -11,6 +12,7 @@ struct service_start {
 	int door;
 	struct goferfs_cache *first_gofer; /* it serves the first container; others bring their own */
 	size_t descriptor_limit;
+	struct host_network *network; /* or NULL; the service detaches it */
 };
 
 /* Runs the worker until the first container has ended, and with it all others. */

@@ -221,7 +221,7 @@ static DIR *list_directory(const struct container_state *state)
 static bool is_our_file(const char *name)
 {
 	return strncmp(name, EXEC_PREFIX, strlen(EXEC_PREFIX)) == 0 ||
-	       strcmp(name, CONTROL_SOCKET) == 0 || strcmp(name, "." STATE_FILE ".new") == 0;
+	       strcmp(name, CONTROL_SOCKET) == 0 || strcmp(name, NETWORK_SOCKET) == 0 || strcmp(name, "." STATE_FILE ".new") == 0;
 }
 
 int state_remove(const struct container_state *state, struct error *error)
