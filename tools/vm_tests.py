@@ -98,7 +98,8 @@ def _refusals() -> list[Check]:
                  *_after("mount --bind /dev/null /dev/kvm")),
         _refusal("a-stuck-machine", "did not .* in time", WITHOUT, STUCK_VCPU, "--"),
         # This one spoils the guest for any that would come after it.
-        _refusal("shadow-paging", "a test machine did not|KVM offers no", *_after(f"{reload} npt=0")),
+        _refusal("shadow-paging", "a test machine did not|KVM offers no",
+                 *_after(f"{reload} npt=0")),
     ]
 
 

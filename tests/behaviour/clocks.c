@@ -90,14 +90,15 @@ static void use_cpu(void)
 
 TEST(a_thread_clock_counts_one_thread_and_a_process_clock_all)
 {
-	int64_t own = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	int64_t all = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	int64_t own = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	struct test_thread thread;
 
 	start_thread(&thread, use_cpu);
 	join_thread(&thread);
-	CHECK(read_clock(CLOCK_PROCESS_CPUTIME_ID) - all >= 40 * MILLISECOND);
-	CHECK(read_clock(CLOCK_THREAD_CPUTIME_ID) - own < 30 * MILLISECOND);
+	own = read_clock(CLOCK_THREAD_CPUTIME_ID) - own;
+	all = read_clock(CLOCK_PROCESS_CPUTIME_ID) - all;
+	CHECK(all - own >= 40 * MILLISECOND);
 }
 
 TEST(one_can_sleep_on_the_cpu_clock_of_another_process)

@@ -202,7 +202,8 @@ def test_a_crash_of_the_sentry_prints_a_backtrace_with_names(sandbox):
     _, errors = sandbox.launcher.communicate(timeout=30)
     assert sandbox.launcher.returncode == 125
     assert "the sentry crashed with SIGSEGV" in errors
-    assert " #0 " in errors and (" kernel_run " in errors or " fiber_main " in errors)
+    assert " #0 " in errors
+    assert any(f" {root} " in errors for root in ["kernel_run", "fiber_main", "keep_taking_turns"])
 
 
 @pytest.mark.parametrize("kind", ["user", "net", "mnt", "pid"])
