@@ -9,8 +9,8 @@ struct task;
 struct oversight {
 	/* Before guest code runs. False: it has blocked, so look for signals and ask again. */
 	MAY_BLOCK bool (*before_run)(struct task *task);
-	/* For the file that execve names, and each interpreter. Returns 0 or a negative errno. */
-	int (*check_exec)(struct task *task, struct file *program);
+	/* For the file that execve names, and each interpreter. */
+	bool (*may_exec)(struct task *task, struct file *program);
 	/* `words` holds `count` arguments, each with its NUL. */
 	void (*execed)(struct task *task, struct file *program, const char *words, size_t count);
 	void (*task_limit_hit)(void);

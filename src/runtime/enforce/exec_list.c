@@ -88,7 +88,7 @@ static bool is_allowed(const struct exec_list *list, const struct path *program)
 	return false;
 }
 
-static int check_exec(struct task *task, struct file *program)
+static bool may_exec(struct task *task, struct file *program)
 {
 	AUTO(text) struct text path = {0};
 	AUTO(text) struct text remedy = {0};
@@ -96,7 +96,7 @@ static int check_exec(struct task *task, struct file *program)
 	bool is_first = task->process == task->kernel->main_process && !task->process->has_execed;
 
 	if (is_first || is_allowed(list_of(task->process->container), &program->path))
-		return 0;
+		return true;
 	events_format_path(&program->path, &path);
 	if (is_system_tree(program->inode->fs) && !overlay_original(program->path.dentry))
 		text_puts(&remedy, "--allow-exec covers no system file that the guest wrote");
@@ -104,7 +104,7 @@ static int check_exec(struct task *task, struct file *program)
 		text_printf(&remedy, "allow it with --allow-exec %s", text_string(&path));
 	events_refuse(
 		&(struct refusal){"exec", "running", text_string(&path), text_string(&remedy)});
-	return -EACCES;
+	return false;
 }
 
 static const char *search_path(void)
@@ -154,7 +154,7 @@ void exec_lists_attach(struct kernel *kernel, const struct sandbox_spec *spec,
 		return;
 	all.spec = spec;
 	all.tree = tree;
-	kernel->oversight.check_exec = check_exec;
+	kernel->oversight.may_exec = may_exec;
 }
 
 int exec_list_create(const struct container *container, struct fs_context *fs, struct error *error)

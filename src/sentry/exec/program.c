@@ -118,13 +118,15 @@ static int read_elf_files(struct task *task, const struct exec_request *request,
 
 int program_resolve(struct task *task, const struct exec_request *request, struct program *program)
 {
+	const struct oversight *oversight = &task->kernel->oversight;
 	AUTO(step) struct step step;
 
 	step.file = file_get(request->program);
 	*(char *)mempcpy(step.path, request->path, strnlen(request->path, PATH_MAX - 1)) = '\0';
 	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++) {
-		if (task->kernel->oversight.check_exec)
-			TRY(task->kernel->oversight.check_exec(task, step.file));
+		if (oversight->may_exec && !oversight->may_exec(task, step.file))
+			return explain(request, -EACCES, step.path,
+				       "Permission denied (allow-exec does not list it)");
 		memset(step.head, 0, sizeof(step.head));
 		int result = (int)program_read(task, step.file, step.head, PROGRAM_HEAD_BYTES, 0);
 		if (result < 0)
