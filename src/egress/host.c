@@ -97,6 +97,11 @@ bool host_name_is_below(const char *name, const char *domain)
 	       strcmp(name + length - tail, domain) == 0;
 }
 
+bool host_name_is_reverse(const char *name)
+{
+	return host_name_is_below(name, "in-addr.arpa") || host_name_is_below(name, "ip6.arpa");
+}
+
 struct host_text address_text(struct ip_address address)
 {
 	struct host_text result;

@@ -4,6 +4,8 @@
 #include "netstack/address.h"
 
 #define HOST_NAME_BYTES 256
+/* A guest finds this name in its own /etc/hosts, so it dials the address. */
+#define LOCALHOST "localhost"
 
 /* Where a connection goes: by name, or by address alone if `name` is empty. */
 struct host {
@@ -34,6 +36,8 @@ bool host_parse(const char *text, size_t length, struct host *host);
 bool host_equal(const struct host *a, const struct host *b);
 /* Whether `name` ends with a dot and `domain`. */
 bool host_name_is_below(const char *name, const char *domain);
+/* Programs ask for the names of addresses by the way, and no flag would help them. */
+bool host_name_is_reverse(const char *name);
 
 struct host_text address_text(struct ip_address address);
 /* The name, or else the address. */

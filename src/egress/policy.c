@@ -20,6 +20,11 @@ bool host_rule_matches(const struct host_rule *rule, const struct host *host)
 	return strcmp(host->name, rule->host.name) == 0;
 }
 
+struct host_text rule_text_for(const struct host *host)
+{
+	return is_web_port(host->port) ? host_text(host) : host_and_port_text(host);
+}
+
 static bool rule_has_port(const struct host_rule *rule, uint16_t port)
 {
 	return rule->host.port ? rule->host.port == port : is_web_port(port);

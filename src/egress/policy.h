@@ -54,6 +54,8 @@ bool egress_policy_grants_anything(const struct egress_policy *policy);
 int host_rule_parse(const char *text, struct host_rule *rule, struct error *error);
 /* A rule with a name matches by name, and any other by address. Ports are not compared. */
 bool host_rule_matches(const struct host_rule *rule, const struct host *host);
+/* The value of --allow-host that would allow it. */
+struct host_text rule_text_for(const struct host *host);
 
 enum grant {
 	GRANT_NONE,

@@ -77,8 +77,7 @@ static int set_allowed(struct egress_policy *policy, const char *value, struct e
 	struct host_rule rule;
 
 	TRY(host_rule_parse(value, &rule, error));
-	/* The guest finds this name in its own /etc/hosts, and dials the address. */
-	if (!rule.subdomains && strcmp(rule.host.name, "localhost") == 0) {
+	if (!rule.subdomains && strcmp(rule.host.name, LOCALHOST) == 0) {
 		rule.host = (struct host){.address = IPV4_LOOPBACK, .port = rule.host.port};
 		TRY(APPEND(policy->allowed, rule, error));
 		rule.host.address = IPV6_LOOPBACK;
@@ -170,6 +169,8 @@ static bool rules_overlap(const struct host_rule *allowed, const struct host_rul
 
 	if (port && (allowed->host.port ? allowed->host.port != port : !is_web_port(port)))
 		return false;
+	if (strcmp(secret->host.name, LOCALHOST) == 0)
+		return !allowed->host.name[0] && ip_is_loopback(allowed->host.address);
 	if (!allowed->host.name[0] != !secret->host.name[0])
 		return false;
 	if (allowed->subdomains == secret->subdomains && host_equal(&allowed->host, &secret->host))

@@ -151,11 +151,22 @@ static const struct udp_header *parse_udp(struct arrival *arrival)
 	return READ(&arrival->data, struct udp_header);
 }
 
-static struct net_socket *find_stand_in(struct gateway *gateway, const struct endpoint *local)
+static struct net_socket *find_receiver(const struct arrival *arrival, const struct endpoint *local,
+					const struct endpoint *remote)
 {
-	if (local->port == DNS_PORT)
-		return &gateway->name_server->socket;
-	gateway->refused_datagram(gateway, local);
+	struct netstack *stack = arrival->stack;
+	const struct slice *payload = &arrival->data.body;
+	bool outside = gateway_answers_for(stack, local->address);
+	struct net_socket *own = outside ? NULL : find_socket(arrival, PROTOCOL_UDP, local, remote);
+
+	if (own)
+		return own;
+	if (local->port == DNS_PORT && stack->gateway)
+		return &stack->gateway->name_server->socket;
+	if (outside)
+		stack->gateway->refused_datagram(stack->gateway, local);
+	else if (local->port == DNS_PORT && payload->length > 0 && stack->unreachable)
+		stack->unreachable(local, payload->data, payload->length);
 	return NULL;
 }
 
@@ -173,9 +184,7 @@ void udp_input(struct arrival *arrival)
 		deliver_udp_to_all(arrival, &local, &remote);
 		return;
 	}
-	struct net_socket *socket = gateway_answers_for(arrival->stack, local.address)
-					    ? find_stand_in(arrival->stack->gateway, &local)
-					    : find_socket(arrival, PROTOCOL_UDP, &local, &remote);
+	struct net_socket *socket = find_receiver(arrival, &local, &remote);
 	if (socket) {
 		deliver_udp(socket, arrival, &remote);
 	} else if (!arrival_may_be_shared(arrival, remote.port)) {

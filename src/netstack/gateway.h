@@ -17,7 +17,7 @@ struct gateway {
 	struct interface interface;
 	/* Is notified of each SYN for the outside; see tcp_take_held(). */
 	struct tcp *listener;
-	/* Gets every datagram for port 53 of the outside. */
+	/* Gets every datagram for port 53 that no other socket takes. */
 	struct datagram_socket *name_server;
 	/* Whether a SYN for a local port that nothing listens on goes to `listener` too. */
 	bool (*takes_local)(struct gateway *gateway, const struct endpoint *destination);

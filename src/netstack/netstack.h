@@ -68,6 +68,9 @@ struct netstack {
 	void (*capture)(void *context, const struct interface *interface,
 			const struct reader *frame);
 	void *capture_context;
+	/* Optional: is told of a connection with no route, and of a DNS question with no server. */
+	void (*unreachable)(const struct endpoint *destination, const void *question,
+			    size_t length);
 
 	/* If not 0, another stack with our addresses has peers at this port: do not refuse them. */
 	uint16_t shared_peer_port;

@@ -22,21 +22,28 @@
 
 extern const char broker_image[], broker_image_end[];
 
+/* Not strstr(), which would leave a table made from the value on a stack that the sentry inherits.
+ */
 static bool any_holds(const struct string_list *list, const char *value)
 {
+	size_t length = strlen(value);
+
 	for (size_t i = 0; i < list->count; i++) {
-		if (strstr(list->items[i], value))
-			return true;
+		for (const char *next = list->items[i]; *next; next++) {
+			if (strncmp(next, value, length) == 0)
+				return true;
+		}
 	}
 	return false;
 }
 
-/* In the child, so that the launcher, from which the sentry is forked, never reads a value. */
-static int check_secrets_stay_out(const struct egress_policy *policy,
-				  const struct sandbox_spec *spec, struct error *error)
+int broker_process_check(const struct sandbox_spec *spec, struct error *error)
 {
-	for (size_t i = 0; i < policy->secrets.count; i++) {
-		const char *variable = policy->secrets.items[i].variable;
+	AUTO(egress_policy) struct egress_policy policy = {0};
+
+	TRY(egress_policy_build(&policy, spec->egress.items, error));
+	for (size_t i = 0; i < policy.secrets.count; i++) {
+		const char *variable = policy.secrets.items[i].variable;
 		const char *value = getenv(variable);
 
 		if (!value || strlen(value) < MIN_SECRET_LENGTH)
@@ -93,12 +100,10 @@ static bool arrange_descriptors(int channel, int greeting)
 	return close_range(BROKER_FIRST_FREE_FD, ~0U, 0) == 0;
 }
 
-static int execute(const struct egress_policy *policy, const struct sandbox_spec *spec,
-		   struct error *error)
+static int execute(const struct sandbox_spec *spec, struct error *error)
 {
 	AUTO(string_list) struct string_list arguments = {0};
 
-	TRY(check_secrets_stay_out(policy, spec, error));
 	string_list_add(&arguments, string_copy(BROKER_PROGRAM_NAME));
 	for (size_t i = 0; i < spec->egress.count; i++)
 		string_list_add(&arguments, string_copy(spec->egress.items[i]));
@@ -106,8 +111,7 @@ static int execute(const struct egress_policy *policy, const struct sandbox_spec
 	return error_from_errno(error, "cannot run the broker's program from memory");
 }
 
-static _Noreturn void become_broker(const struct egress_policy *policy,
-				    const struct sandbox_spec *spec, int channel, int greeting)
+static _Noreturn void become_broker(const struct sandbox_spec *spec, int channel, int greeting)
 {
 	struct error error;
 
@@ -116,7 +120,7 @@ static _Noreturn void become_broker(const struct egress_policy *policy,
 	setsid();
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (arrange_descriptors(channel, greeting)) {
-		execute(policy, spec, &error);
+		execute(spec, &error);
 		dprintf(BROKER_GREETING_FD, "%c%s", GREETING_FAILED, error.message);
 	}
 	_exit(BROKER_FAILED);
@@ -155,7 +159,7 @@ int broker_process_start(struct broker_process *broker, struct sandbox_spec *spe
 	pid_t child = fork();
 	if (child == 0) {
 		stdio_enter_sentry(stdio);
-		become_broker(&policy, spec, channel[1], pipe_ends[1]);
+		become_broker(spec, channel[1], pipe_ends[1]);
 	}
 	close(channel[1]);
 	close(pipe_ends[1]);

@@ -1,5 +1,7 @@
 #include "runtime/guest_network.h"
 
+#include <sys/stat.h>
+
 #include "egress/protocol.h"
 #include "runtime/run_options.h"
 
@@ -22,15 +24,27 @@ static void add_text(struct sandbox_spec *spec, const char *path, const char *te
 	spec_add_view(spec, &(struct view_entry){VIEW_TEXT, (char *)path, (char *)text});
 }
 
-/* One that the user shows stays. It works too, since the gateway answers for any server. */
+/* In many roots it leads to a file that a daemon would make. */
+static bool is_link_in(const struct view_entry *tree, const char *path)
+{
+	AUTO(string)
+	char *on_host = string_format("%s/%s", tree->source, path + strlen(tree->target));
+	struct stat status;
+
+	return !tree->only_names && lstat(on_host, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+/* Where it cannot be written, whatever is there works too: the gateway answers for any server. */
 static void add_resolver_settings(struct sandbox_spec *spec)
 {
 	const struct view_entry *above = spec_view_at(spec, RESOLVER_SETTINGS);
 	AUTO(string)
 	char *text = string_format("nameserver %s\n", address_text(GATEWAY_ADDRESS).text);
 
-	if (strcmp(above->target, RESOLVER_SETTINGS) != 0 &&
-	    (above->kind == VIEW_COPY_ON_WRITE || above->kind == VIEW_TMPFS))
+	if (!above || strcmp(above->target, RESOLVER_SETTINGS) == 0)
+		return;
+	if (above->kind == VIEW_TMPFS ||
+	    (above->kind == VIEW_COPY_ON_WRITE && !is_link_in(above, RESOLVER_SETTINGS)))
 		add_text(spec, RESOLVER_SETTINGS, text);
 }
 

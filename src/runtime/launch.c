@@ -266,6 +266,8 @@ static int run_supervised(struct sandbox_spec *spec, struct supervisor *supervis
 int launch(struct sandbox_spec *spec, struct error *error)
 {
 	struct supervisor *supervisor;
+
+	TRY(broker_process_check(spec, error));
 	int result = supervisor_create(spec, &supervisor, error);
 
 	if (result == 0)

@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 
+struct endpoint;
 struct file;
 struct task;
 
@@ -14,4 +15,7 @@ struct oversight {
 	/* `words` holds `count` arguments, each with its NUL. */
 	void (*execed)(struct task *task, struct file *program, const char *words, size_t count);
 	void (*task_limit_hit)(void);
+	/* Becomes the network stack's `unreachable`. */
+	void (*unreachable)(const struct endpoint *destination, const void *question,
+			    size_t length);
 };

@@ -28,9 +28,10 @@ ECHO_PORT, BANNER_PORT, SINK_PORT, PROXY_PORT = 7, 22, 9, 3128
 ZONE = {"other.test": [OTHER_ADDRESS], "six.test": [IPV6_ADDRESS], "missing.test": [],
         "inward.test": ["127.0.0.1"], "mixed.test": ["127.0.0.1", ADDRESS],
         "behind-proxy.test": []}
-CERTIFIED = ["api.test", "other.test", "six.test", "*.site.test", "behind-proxy.test"]
+CERTIFIED = ["api.test", "other.test", "six.test", "*.site.test", "behind-proxy.test", "localhost"]
 
 DIRECTORY = Path()
+lost = set()
 released = threading.Semaphore(0)
 
 
@@ -40,23 +41,40 @@ def log(**entry):
     os.close(descriptor)
 
 
+def answer(query, over_tcp):
+    """None for a question that is to be lost."""
+    labels, place = [], 12
+    while query[place]:
+        labels.append(query[place + 1:place + 1 + query[place]].decode())
+        place += 1 + query[place]
+    name, (kind,) = ".".join(labels).lower(), struct.unpack_from("!H", query, place + 1)
+    log(server="dns", name=name)
+    if name == "lossy.test" and query not in lost:
+        lost.add(query)
+        return None
+    addresses = ZONE.get(name, [ADDRESS] if name.endswith(".test") else [])
+    flags = 0x8180 if addresses else 0x8183
+    if name == "long.test" and not over_tcp:
+        addresses, flags = [], flags | 0x0200  # truncated
+    family = socket.AF_INET6 if kind == 28 else socket.AF_INET
+    packed = [socket.inet_pton(family, text) for text in addresses if (":" in text) == (kind == 28)]
+    records = [struct.pack("!HHHIH", 0xc00c, kind, 1, 60, len(data)) + data for data in packed]
+    header = struct.pack("!5H", flags, 1, len(records), 0, 0)
+    return query[:2] + header + query[12:place + 5] + b"".join(records)
+
+
 class NameServer(socketserver.BaseRequestHandler):
     def handle(self):
         query, channel = self.request
-        labels, place = [], 12
-        while query[place]:
-            labels.append(query[place + 1:place + 1 + query[place]].decode())
-            place += 1 + query[place]
-        name, (kind,) = ".".join(labels).lower(), struct.unpack_from("!H", query, place + 1)
-        log(server="dns", name=name)
-        addresses = ZONE.get(name, [ADDRESS] if name.endswith(".test") else [])
-        family = socket.AF_INET6 if kind == 28 else socket.AF_INET
-        packed = [socket.inet_pton(family, text) for text in addresses
-                  if (":" in text) == (kind == 28)]
-        records = [struct.pack("!HHHIH", 0xc00c, kind, 1, 60, len(data)) + data for data in packed]
-        header = struct.pack("!5H", 0x8180 if addresses else 0x8183, 1, len(records), 0, 0)
-        channel.sendto(query[:2] + header + query[12:place + 5] + b"".join(records),
-                       self.client_address)
+        if reply := answer(query, False):
+            channel.sendto(reply, self.client_address)
+
+
+class NameServerOverTcp(socketserver.StreamRequestHandler):
+    def handle(self):
+        while length := self.rfile.read(2):
+            reply = answer(self.rfile.read(int.from_bytes(length, "big")), True)
+            self.wfile.write(len(reply).to_bytes(2, "big") + reply)
 
 
 class Site(http.server.SimpleHTTPRequestHandler):
@@ -265,7 +283,7 @@ def main():
     for server in servers[-len(TLS_PORTS):]:
         server.tls = tls
     for port, handler in {ECHO_PORT: Echo, BANNER_PORT: Banner, SINK_PORT: Sink,
-                          PROXY_PORT: Proxy}.items():
+                          PROXY_PORT: Proxy, 53: NameServerOverTcp}.items():
         servers.append(Server(("::", port), handler))
     for server in servers:
         threading.Thread(target=server.serve_forever, daemon=True).start()

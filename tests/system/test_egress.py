@@ -4,6 +4,7 @@
 import hashlib
 import json
 import os
+import shutil
 
 import pytest
 
@@ -32,8 +33,12 @@ with socket.create_connection(({host!r}, {port})) as peer:
 
 def test_without_a_grant_there_is_no_network(online):
     for flags in ((), ("--network", "none")):
-        assert online.curl(flags, f"http://{ADDRESS}/hello").returncode == COULD_NOT_CONNECT
-        assert online.curl(flags, "http://api.test/hello").returncode == COULD_NOT_RESOLVE
+        result = online.curl(flags, f"http://{ADDRESS}:8080/hello", "http://api.test/hello")
+        assert (result.returncode, result.stdout) == (COULD_NOT_RESOLVE, "")
+        assert [line for line in result.stderr.splitlines() if line.startswith("sentry:")] == [
+            f"sentry: blocked a connection to {ADDRESS}:8080; allow it with --allow-host "
+            f"{ADDRESS}:8080",
+            "sentry: blocked a lookup of api.test; allow it with --allow-host api.test"]
     assert online.seen("dns") == online.seen("http") == []
 
 
@@ -73,6 +78,24 @@ def test_names_resolve_as_on_the_host_but_without_its_search_domains(online):
         assert result.returncode == COULD_NOT_RESOLVE and "blocked" not in result.stderr
     assert online.curl(flags, "http://listed.example/hello", "http://six.test/hello").stdout
     assert [request["address"] for request in online.seen("http")] == [OTHER_ADDRESS, IPV6_ADDRESS]
+
+
+def test_a_long_answer_is_fetched_over_tcp_and_a_lost_one_again(online):
+    urls = ["http://long.test/hello", "http://lossy.test/hello"]
+    assert online.curl(["--allow-host", "*.test"], *urls).stdout == 2 * "hello\n"
+
+
+@pytest.mark.parametrize("settings", ["absent", "dangling link", "public server"])
+def test_names_resolve_in_another_root(online, settings):
+    root = online.directory / "root"
+    (root / "etc").mkdir(parents=True)
+    shutil.copy("/bin/busybox", root)
+    if settings == "dangling link":
+        (root / "etc/resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
+    elif settings == "public server":
+        (root / "etc/resolv.conf").write_text("nameserver 11.0.0.99\nsearch site.test\n")
+    fetch = ("/busybox", "wget", "-qO-", "http://api.test/hello")
+    assert online.output("--rootfs", root, *API, "--", *fetch) == "hello\n"
 
 
 def test_a_question_for_any_server_is_answered_locally(online):

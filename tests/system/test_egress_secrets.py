@@ -60,6 +60,12 @@ def test_its_host_is_written_as_for_allow_host(online, run, host, given, withhel
     assert tokens(online) == [f"Bearer {SECRET}", f"Bearer {PLACEHOLDER}"]
 
 
+def test_its_host_may_be_the_hosts_loopback(online, run):
+    run(*CURL, "-k", *BEARER, "https://localhost/hello", "https://127.0.0.1/hello",
+        host="localhost", flags=["--network=none", "--allow-host=localhost"])
+    assert tokens(online) == [f"Bearer {SECRET}", f"Bearer {PLACEHOLDER}"]
+
+
 def test_each_host_gets_only_its_own(online, run):
     run("sh", "-c", 'curl -sS -H "Authorization: $KEY $KEY2" https://api.test/hello '
         "https://other.test/hello", flags=["--secret=KEY2=other.test"], env={"KEY2": "another-one"})
@@ -191,5 +197,5 @@ def test_its_use_is_recorded_and_its_value_is_not(online, run):
     (["--network", "none", "--allow-host", "other.test"], SECRET, "", "add --allow-host HOST"),
 ])
 def test_a_secret_that_would_leak_or_not_work_stops_the_run(run, flags, value, argument, message):
-    result = run("echo", "ran", argument, flags=flags, env={"KEY": value})
+    result = run("echo", "ran", argument, flags=[*flags, "--audit=/dev/stderr"], env={"KEY": value})
     assert (result.returncode, result.stdout) == (125, "") and message in result.stderr

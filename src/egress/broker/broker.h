@@ -52,8 +52,6 @@ void must_record(int result);
 /* Tells the user and the record. `format` makes the remedy. */
 PRINTF_LIKE(4)
 void refuse(const char *kind, const char *action, const char *target, const char *format, ...);
-/* The remedy for a host that has no rule. */
-void refuse_host(const char *kind, const char *action, const struct host *host);
 
 /* connection.c */
 /* Runs `serve` in a new fiber, and then ends the connection. NULL past the limit. */

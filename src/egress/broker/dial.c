@@ -95,7 +95,8 @@ static int refuse_connection(const struct egress_policy *policy, const struct ho
 		       address.text, restriction, host->name, address.text,
 		       host_and_port_text(host).text);
 	else
-		refuse_host("connect", "a connection to", host);
+		refuse("connect", "a connection to", host_and_port_text(host).text,
+		       "allow it with --allow-host %s", rule_text_for(host).text);
 	return -EACCES;
 }
 

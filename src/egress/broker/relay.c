@@ -156,6 +156,17 @@ static int open_tls(struct byte_relay *relay, secret_set offered)
 	return relay_http(connection, offered, "", 0);
 }
 
+/* Only the guest's hello tells whether it has dialled the loopback by name. */
+static secret_set secrets_for_localhost(const struct connection *connection)
+{
+	const struct host *host = &connection->host;
+	struct host named = {LOCALHOST, .port = host->port};
+
+	if (host->name[0] || !ip_is_loopback(host->address))
+		return 0;
+	return secrets_for(&connection->broker->secrets, &named);
+}
+
 int relay_outbound(struct connection *connection)
 {
 	const struct host *host = &connection->host;
@@ -163,7 +174,7 @@ int relay_outbound(struct connection *connection)
 	bool checked = connection->grant != GRANT_ADDRESS;
 	char server_name[HOST_NAME_BYTES] = "";
 
-	if (!checked && !offered)
+	if (!checked && !offered && !secrets_for_localhost(connection))
 		return relay_unchecked(connection);
 	AUTO(heap) struct byte_relay *relay = create_relay(connection, checked);
 	if (!relay)
@@ -172,6 +183,10 @@ int relay_outbound(struct connection *connection)
 	enum opening opening = TRY(read_opening(relay, server_name));
 	if (opening == OPENING_TLS) {
 		TRY(check_server_name(connection, server_name));
+		if (strcmp(server_name, LOCALHOST) == 0 && secrets_for_localhost(connection)) {
+			offered = secrets_for_localhost(connection);
+			strcpy(connection->host.name, LOCALHOST);
+		}
 		if (offered)
 			return open_tls(relay, offered);
 	} else if (checked && (opening == OPENING_BAD_TLS || opening == OPENING_UNFINISHED_TLS)) {

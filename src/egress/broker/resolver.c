@@ -161,8 +161,7 @@ int resolver_look_up(struct resolver *resolver, const char *name, struct address
 	*found = (struct addresses){0};
 	addresses_add_matches(found, name, resolver->hosts_file, resolver->hosts_file_count);
 	/* RFC 6761 6.3 */
-	if (!found->count &&
-	    (strcmp(name, "localhost") == 0 || host_name_is_below(name, "localhost")))
+	if (!found->count && (strcmp(name, LOCALHOST) == 0 || host_name_is_below(name, LOCALHOST)))
 		add(found, IPV4_LOOPBACK, MAX_LIFETIME);
 	return found->count ? 0 : ask_servers(resolver, name, found);
 }

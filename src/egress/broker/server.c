@@ -34,14 +34,6 @@ void refuse(const char *kind, const char *action, const char *target, const char
 	must_record(audit_refusal(&(struct refusal){kind, action, target, remedy}));
 }
 
-void refuse_host(const char *kind, const char *action, const struct host *host)
-{
-	struct host_text target = host_and_port_text(host);
-
-	refuse(kind, action, target.text, "allow it with --allow-host %s",
-	       is_web_port(host->port) ? host_text(host).text : target.text);
-}
-
 int server_send(struct broker *broker, const struct egress_message *message, int stream)
 {
 	for (;;) {
@@ -65,9 +57,7 @@ static int look_up(struct broker *broker, const struct egress_message *request,
 {
 	char text[HOST_NAME_BYTES];
 	bool valid = host_name_parse(request->name, strlen(request->name), text);
-	/* Programs ask for the names of addresses by the way, and no flag would help them. */
-	bool answerable = valid && !host_name_is_below(text, "in-addr.arpa") &&
-			  !host_name_is_below(text, "ip6.arpa");
+	bool answerable = valid && !host_name_is_reverse(text);
 	bool allowed = answerable && policy_allows_name(&broker->policy, text);
 	struct addresses real;
 

@@ -172,7 +172,10 @@ int tcp_connect(struct tcp *tcp, struct endpoint remote)
 		return -EISCONN;
 	if (ip_is_v4(remote.address) && socket->options.v6_only)
 		return -ENETUNREACH;
-	TRY(route_flow(socket->stack, &flow, socket->options.interface));
+	int routed = route_flow(socket->stack, &flow, socket->options.interface);
+	if (routed == -ENETUNREACH && socket->stack->unreachable)
+		socket->stack->unreachable(&remote, NULL, 0);
+	TRY(routed);
 	if (flow.cast != UNICAST)
 		return -ENETUNREACH;
 

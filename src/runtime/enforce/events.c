@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtime/enforce/offline.h"
 #include "runtime/notice.h"
 #include "sentry/task.h"
 #include "vfs/vfs.h"
@@ -124,6 +125,8 @@ void events_attach(struct kernel *kernel, const struct sandbox_spec *spec,
 	events.tree = tree;
 	if (spec->rules.has_safe_defaults)
 		observer->refused = refused;
+	if (spec->rules.has_safe_defaults && !spec->netns && spec->egress.count == 0)
+		kernel->oversight.unreachable = offline_refuse;
 	if (spec->rules.audit) {
 		observer->changed = changed;
 		kernel->oversight.execed = execed;
