@@ -38,6 +38,16 @@ if(SENTRY_FUZZ)
   target_compile_options(warnings INTERFACE -w)
 endif()
 
+# For clang alone. %c keeps the counters in a mapped file, and %m shares it between processes.
+option(SENTRY_COUNT_LINES "Count the lines that run, for ./dev lines" OFF)
+if(SENTRY_COUNT_LINES)
+  set(profiling -fprofile-instr-generate=${PROJECT_BINARY_DIR}/profiles/%c%m.profraw)
+  target_compile_options(product_flags INTERFACE ${profiling} -fcoverage-mapping
+    -fprofile-update=atomic "SHELL:-mllvm -runtime-counter-relocation")
+  target_link_options(product_flags INTERFACE ${profiling})
+  target_compile_options(warnings INTERFACE -w)
+endif()
+
 if(SENTRY_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
   target_compile_definitions(product_flags INTERFACE SENTRY_DEBUG)
 endif()

@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[1]
-BUILD = TOP / "build"
+COUNTING_BUILD = TOP / "build-lines"
+# ./dev lines sets the variable for the tests that it runs.
+BUILD = COUNTING_BUILD if "SENTRY_COUNT_LINES" in os.environ else TOP / "build"
 SANITIZED_BUILD = TOP / "build-asan"
 FUZZING_BUILD = TOP / "build-fuzz"
 # How each build directory differs from the default.
@@ -16,6 +18,8 @@ BUILD_OPTIONS = {
     SANITIZED_BUILD: ["-DSENTRY_SANITIZE=ON", "-DCMAKE_BUILD_TYPE=Debug"],
     FUZZING_BUILD: ["-DSENTRY_SANITIZE=ON", "-DSENTRY_FUZZ=ON", "-DCMAKE_BUILD_TYPE=Debug",
                     "-DCMAKE_C_COMPILER=clang"],
+    COUNTING_BUILD: ["-DSENTRY_COUNT_LINES=ON", "-DCMAKE_BUILD_TYPE=Debug",
+                     "-DCMAKE_C_COMPILER=clang"],
 }
 CORES = len(os.sched_getaffinity(0))
 PYTHON = "/usr/bin/python3"

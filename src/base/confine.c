@@ -2,12 +2,16 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
 #include <linux/landlock.h>
 #include <linux/mount.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "base/heap.h"
 #include "base/host_fd.h"
 
 #define UNMOUNT_DETACH 2 /* MNT_DETACH, whose header clashes with <linux/mount.h> */
@@ -168,16 +172,37 @@ static int add_call(scmp_filter_ctx filter, const struct host_call *call)
 		call->number, count, comparisons);
 }
 
+/* Not seccomp_load(), which would install a filter before we knew that it is whole. */
+static int install(scmp_filter_ctx filter)
+{
+	AUTO(fd) int file = (int)host_result(memfd_create("filter", MFD_CLOEXEC));
+
+	TRY(file);
+	TRY(WHOLE_OR_ENOMEM(seccomp_export_bpf(filter, file)));
+
+	off_t size = lseek(file, 0, SEEK_CUR);
+	AUTO(heap) struct sock_filter *code = heap_alloc(size);
+	struct sock_fprog program = {.len = size / sizeof(*code), .filter = code};
+	if (!code)
+		return -ENOMEM;
+	if (pread(file, code, size, 0) != size)
+		return -EIO;
+	TRY(host_result(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)));
+	close(fd_take(&file));
+	return (int)host_result(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+					SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH,
+					&program));
+}
+
 static int load_policy(scmp_filter_ctx filter, const struct seccomp_policy *policy)
 {
 	TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
-	TRY(seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1));
 	TRY(seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1));
 	for (const struct seccomp_policy *part = policy; part; part = part->more) {
 		for (size_t i = 0; i < part->count; i++)
-			TRY(add_call(filter, &part->calls[i]));
+			TRY(WHOLE_OR_ENOMEM(add_call(filter, &part->calls[i])));
 	}
-	return seccomp_load(filter);
+	return install(filter);
 }
 
 int confine_seccomp(const struct seccomp_policy *policy, struct error *error)

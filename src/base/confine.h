@@ -97,6 +97,17 @@ struct seccomp_policy {
 	const struct seccomp_policy *more; /* if set, its rows are this policy's too */
 };
 
+/*
+ * For a call of libseccomp that adds a rule or generates code. If an allocation fails there, it may
+ * leave rules out and still report success.
+ */
+#define WHOLE_OR_ENOMEM(call)                                                                      \
+	({                                                                                         \
+		errno = 0;                                                                         \
+		int library_result_ = (call);                                                      \
+		errno == ENOMEM ? -ENOMEM : library_result_;                                       \
+	})
+
 /* Applies to every thread of the process. */
 int confine_seccomp(const struct seccomp_policy *policy, struct error *error);
 /* How many different calls can reach the host. */

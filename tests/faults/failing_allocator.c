@@ -14,9 +14,10 @@
 
 #define LEDGER_SLOTS 65536
 
-/* tests/system/test_faults.py knows the first field. */
+/* tests/system/test_faults.py knows the first two fields. */
 struct ledger {
-	uint64_t callers; /* how many make a chain; 0 once an allocation has failed */
+	uint64_t callers;	/* how many make a chain; 0 once an allocation has failed */
+	uint64_t in_libseccomp; /* whether that was one of libseccomp's */
 	uint64_t chains[LEDGER_SLOTS];
 };
 
@@ -26,6 +27,7 @@ struct chain {
 };
 
 static struct ledger *ledger;
+static bool in_libseccomp;
 
 __attribute__((constructor)) static void open_ledger(void)
 {
@@ -72,6 +74,7 @@ static __attribute__((noinline)) bool must_fail(void)
 	if (!__atomic_exchange_n(&ledger->callers, 0, __ATOMIC_SEQ_CST))
 		return false;
 	ledger->chains[slot] = chain.hash;
+	ledger->in_libseccomp = in_libseccomp;
 	errno = ENOMEM;
 	return true;
 }
@@ -91,3 +94,19 @@ WRAP(int, heap_charge, -ENOMEM, (size_t size), (size))
 WRAP(int, memfd_create, -1, (const char *name, unsigned flags), (name, flags))
 WRAP(void *, mmap, MAP_FAILED, (void *at, size_t size, int prot, int flags, int fd, off_t offset),
      (at, size, prot, flags, fd, offset))
+
+#define NOTE_LIBSECCOMP(name, parameters, arguments)                                               \
+	int __real_##name parameters;                                                              \
+	int __wrap_##name parameters;                                                              \
+	int __wrap_##name parameters                                                               \
+	{                                                                                          \
+		in_libseccomp = true;                                                              \
+		int result = __real_##name arguments;                                              \
+		in_libseccomp = false;                                                             \
+		return result;                                                                     \
+	}
+
+NOTE_LIBSECCOMP(seccomp_export_bpf, (void *filter, int fd), (filter, fd))
+NOTE_LIBSECCOMP(seccomp_rule_add_array,
+		(void *filter, uint32_t action, int call, unsigned count, const void *conditions),
+		(filter, action, call, count, conditions))

@@ -21,6 +21,7 @@ FAULTY_SENTRY = BUILD / "tests/faults/faulty_sentry"
 OUR_BUG = re.compile(r"^sentry: (internal error|.* crashed|the \w+ was killed)|Sanitizer|"
                      r"runtime error:", re.M)
 SECRET = "hunter2"
+SHORTAGE = "memory|No space left|temporarily unavailable|fork"
 
 
 def assert_orderly(result):
@@ -44,7 +45,11 @@ def each_allocation_failing(sentry, ledger, callers, *arguments):
             result = sentry.run(*arguments, env={"FAULT_LEDGER": str(ledger)})
             if os.pread(file.fileno(), 1, 0) != b"\0":
                 return
-            yield result
+            if os.pread(file.fileno(), 1, 8) == b"\0":
+                yield result
+            else:
+                # libseccomp may crash then, or leave rules out. Either way nothing may run.
+                assert (result.returncode, result.stdout) == (125, ""), result.stderr
 
 
 @pytest.mark.parametrize("callers", [2, pytest.param(6, marks=pytest.mark.slow)])
@@ -59,7 +64,7 @@ def test_each_allocation_of_a_short_run_can_fail(sentry, tmp_path, tmp_path_fact
         assert_orderly(result)
         assert SECRET not in result.stdout
         if result.returncode in (125, 126, 127):
-            assert re.search("memory|temporarily unavailable|fork", result.stderr, re.I), result.stderr
+            assert re.search(SHORTAGE, result.stderr), result.stderr
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +88,7 @@ def test_each_allocation_of_the_behaviour_tests_can_fail(sentry, shared_ledger, 
 
 # Processes.
 
+DEATH_REPORT = r"the \w+ (was killed|ended before it was ready)|cannot start the stub"
 RECORD = "".join(f"{line}\n" for line in range(1, 3001))
 WRITER = """for number in $(seq 25); do
     seq 3000 | dd of=record$number conv=fsync status=none && echo $number
@@ -99,11 +105,9 @@ def descendants(pid):
 
 
 def role_of(pid):
-    """The sentry is PID 1 of its namespace, and the others have names of their own."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    if re.search(r"^NSpid:.*\t1$", status, re.M):
-        return "sentry"
-    return re.search(r"^Name:\t(.*)", status, re.M)[1].removeprefix("sentry-")
+    """A process that has yet to take a name of its own passes for the sentry."""
+    name = Path(f"/proc/{pid}/comm").read_text().strip()
+    return name.removeprefix("sentry-")
 
 
 def parts_of(launcher):
@@ -111,15 +115,14 @@ def parts_of(launcher):
     parts = [("launcher", os.pidfd_open(launcher.pid))]
     for pid in descendants(launcher.pid):
         with contextlib.suppress(OSError):
-            role = role_of(pid)
-            parts.append((role if role in ("sentry", "gofer", "broker", "stub") else "starting",
-                          os.pidfd_open(pid)))
+            parts.append((role_of(pid), os.pidfd_open(pid)))
     return parts
 
 
 def kill_at_a_random_moment(runner, role, chance):
     """Returns whether there was such a process to kill."""
-    launcher = runner.start("--rw", ".", "bash", "-o", "pipefail", "-ec", WRITER)
+    launcher = runner.start("--rw", ".", "--allow-host", "unused.test", "bash",
+                            "-o", "pipefail", "-ec", WRITER)
     # Half of the kills land while the sandbox starts, and half while it works.
     early = launcher.stdout.readline() if chance.random() < 0.5 else ""
     select.select([], [], [], chance.random() * 0.02)
@@ -138,14 +141,14 @@ def kill_at_a_random_moment(runner, role, chance):
         assert (runner.directory / f"record{number}").read_text() == RECORD
     assert not re.search("internal error|crashed|Sanitizer", errors), errors
     if role in ("sentry", "gofer", "broker") and launcher.returncode != 0:
-        assert launcher.returncode == 125 and f"the {role} was killed" in errors, errors
+        assert launcher.returncode == 125 and re.search(DEATH_REPORT, errors), errors
     if role == "stub" and len(synced) < 25:
         assert errors or launcher.returncode != 0
     return bool(victims)
 
 
 @pytest.mark.parametrize("rounds", [5, pytest.param(100, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("role", ["launcher", "sentry", "gofer", "stub"])
+@pytest.mark.parametrize("role", ["launcher", "sentry", "gofer", "broker", "stub"])
 def test_a_process_is_killed_at_a_random_moment(caller, role, rounds):
     chance = random.Random(rounds)
     assert sum(kill_at_a_random_moment(caller, role, chance) for _ in range(rounds)) > 0

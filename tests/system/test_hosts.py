@@ -6,12 +6,18 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
+import sys
+import threading
 
 import pytest
 
 from callers import caller  # noqa: F401
 from conftest import BUILD, ENVIRONMENT, REPOSITORY
+
+sys.path.insert(0, str(REPOSITORY))
+from tools import vm  # noqa: E402
 
 WITHOUT = BUILD / "tests/hosts/without"
 DOCKER_PROFILE = REPOSITORY / "packaging/docker-seccomp.json"
@@ -43,12 +49,14 @@ OPTIONAL = {
     "landlock": [f"landlock_create_ruleset={errno.EOPNOTSUPP}"],
     "inotify": [f"inotify_init1={errno.EMFILE}"],
 }
+# The kvm platform has tests of its own, in a virtual machine.
+NO_KVM = f"ioctl:1&0xffffff00==0xae00={errno.ENOTTY}"
 LIKE_DOCKERS_DEFAULT = [f"clone:0&{CLONE_NEWUSER}=={CLONE_NEWUSER}={errno.EPERM}",
                         f"unshare={errno.EPERM}", f"mount={errno.EPERM}"]
 
-# Processes, threads, large copies, a server on loopback, and changes to an --rw mount.
+# Processes, threads, large copies, a server on loopback, changes to an --rw mount, and egress.
 WORKLOAD = """
-import hashlib, os, socket, subprocess, threading
+import hashlib, os, socket, subprocess, sys, threading
 data = os.urandom(1 << 20)
 os.mkdir("made")
 open("made/file", "wb").write(data)
@@ -58,6 +66,7 @@ threading.Thread(target=lambda: server.accept()[0].sendall(open("kept", "rb").re
 received = socket.create_connection(server.getsockname()).makefile("rb").read()
 digest = subprocess.check_output("cat | sha256sum", shell=True, input=received).split()[0]
 print(digest.decode() == hashlib.sha256(data).hexdigest())
+print(socket.create_connection(("outside.test", int(sys.argv[1]))).makefile().read())
 """
 
 
@@ -69,8 +78,17 @@ def on_host(runner, rules, *arguments):
 
 
 def check_workload(runner, rules):
-    result = on_host(runner, rules, "run", "--rw", ".", "python3", "-c", WORKLOAD)
-    assert (result.stdout, result.stderr) == ("True\n", "")
+    def greet_one_client():
+        with server.accept()[0] as client:
+            client.sendall(b"outside")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        threading.Thread(target=greet_one_client, daemon=True).start()
+        result = on_host(runner, rules, "run", "--rw", ".", "--memory", "1G", "--pids", "64",
+                         "--timeout", "100", "--add-host", "outside.test:127.0.0.1", "--allow-host",
+                         f"outside.test:{port}", "python3", "-c", WORKLOAD, str(port))
+    assert (result.stdout, result.stderr) == ("True\noutside\n", "")
     assert (runner.directory / "kept").stat().st_size == 1 << 20
 
 
@@ -79,6 +97,21 @@ def findings(result):
     assert report["version"] == 1
     return report["features"] | {f"{name} platform": finding
                                  for name, finding in report["platforms"].items()}
+
+
+def test_one_copied_file_runs_with_files_network_and_limits(caller):
+    check_workload(caller, [])
+
+
+@pytest.mark.parametrize("flags, script, status", [
+    (["--timeout", "0.2"], "import time; time.sleep(60)", 124),
+    (["--memory", "64M"], "import time; held = b'x' * (256 << 20); time.sleep(60)", 137),
+    (["--pids", "1"], "import os; os.fork()", 1),
+    (["--disk", "1M"], "open('/tmp/file', 'wb').write(bytes(2 << 20))", 1),
+], ids=lambda value: value[0] if isinstance(value, list) else "")
+def test_a_limit_holds_whoever_sets_it(caller, flags, script, status):
+    result = caller.run(*flags, "python3", "-c", script)
+    assert result.returncode == status, result.stderr
 
 
 @pytest.mark.parametrize("feature", OPTIONAL)
@@ -138,13 +171,13 @@ def test_the_remedy_fits_the_hosts_rule(sentry, directory, name, value, words):
 
 
 def test_doctor_finds_that_sandboxes_run_here(caller):
-    result = caller.command("doctor")
+    result = on_host(caller, [NO_KVM], "doctor")
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.endswith("\nSandboxes run here.\n")
 
 
 def test_doctor_names_what_is_missing_and_still_finds_a_platform(caller):
-    result = on_host(caller, sum(OPTIONAL.values(), []), "doctor", "--json")
+    result = on_host(caller, sum(OPTIONAL.values(), [NO_KVM]), "doctor", "--json")
     found = findings(result)
     assert result.returncode == 0
     assert found["namespaces"] == found["seccomp platform"] == {"ok": True}
@@ -153,15 +186,41 @@ def test_doctor_names_what_is_missing_and_still_finds_a_platform(caller):
 
 
 def test_doctor_gives_the_remedy_where_nothing_runs(caller):
-    result = on_host(caller, LIKE_DOCKERS_DEFAULT, "doctor", "--json")
+    result = on_host(caller, [*LIKE_DOCKERS_DEFAULT, NO_KVM], "doctor", "--json")
     assert result.returncode == 1
     for name in ["namespaces", "seccomp platform"]:
         assert "--security-opt seccomp=" in findings(result)[name]["cause"]
 
 
-def test_the_manual_lists_every_feature(sentry):
+def test_doctor_names_the_platform_to_use_under_another_listener(caller):
+    busy = f"seccomp:1&{NEW_LISTENER}=={NEW_LISTENER}={errno.EBUSY}"
+    result = on_host(caller, [busy, NO_KVM], "doctor")
+    assert result.returncode == 0 and result.stdout.endswith("with --platform ptrace.\n")
+
+
+UNDER_YAMA = """
+echo 3 >/proc/sys/kernel/yama/ptrace_scope && cp "$0" /tmp/sentry && cd /tmp || exit
+as_user="setpriv --reuid=23456 --regid=23456 --clear-groups"
+$as_user ./sentry doctor --json
+$as_user ./sentry run --cwd /tmp sh -c 'seq 100000 | sort -rn | head -n 1' >&2
+"""
+
+
+@pytest.mark.slow
+def test_linux_6_1_with_the_strictest_yama():
+    try:
+        result = vm.run(["sh", "-c", UNDER_YAMA, BUILD / "sentry"], seconds=500)
+    except vm.Unavailable as reason:
+        pytest.skip(str(reason))
+    assert result.ok and result.stderr.endswith("100000\n"), result.explain(60)
+    absent = {name for name, finding in findings(result).items() if not finding["ok"]}
+    assert absent == {"same-core-wake-up", "direct-copies", "cgroup", "ptrace platform",
+                      "kvm platform"}
+
+
+def test_the_manual_lists_every_feature(caller):
     page = (REPOSITORY / "docs/hosts.md").read_text().split("\n## Features\n")[1].split("\n#")[0]
-    features = json.loads(sentry.command("doctor", "--json").stdout)["features"]
+    features = json.loads(on_host(caller, [NO_KVM], "doctor", "--json").stdout)["features"]
     assert re.findall(r"^\| `([a-z0-9-]+)`", page, re.M) == list(features)
 
 

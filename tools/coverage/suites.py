@@ -114,9 +114,12 @@ class StressNg(Suite):
     def units(self) -> list[str]:
         return self.STRESSORS
 
+    @classmethod
+    def limits(cls, unit: str) -> list[str]:
+        return cls.LIMITS.get(unit, [f"--{unit}-bytes", "16M"] if unit in cls.SIZED else [])
+
     def run(self, runtime: Runtime, unit: str, seconds: float) -> list[Result]:
-        limits = self.LIMITS.get(unit, [f"--{unit}-bytes", "16M"] if unit in self.SIZED else [])
-        command = ["stress-ng", f"--{unit}", "1", *limits, "--verify", "--timeout", "1"]
+        command = ["stress-ng", f"--{unit}", "1", *self.limits(unit), "--verify", "--timeout", "1"]
         finished = runtime.run(Job(["sh", "-c", self.UNPRIVILEGED, "sh", *command], seconds=seconds,
                                    as_root=True, wrapper=private_namespaces(runtime)))
         output = finished.stdout + finished.stderr

@@ -1,5 +1,7 @@
 """Valid inputs for the fuzzers to start from, in the formats of tests/fuzz/."""
 
+import contextlib
+import ssl
 import stat
 import struct
 import tempfile
@@ -7,11 +9,10 @@ from pathlib import Path
 from typing import Iterator
 
 from tools import behaviour, process
-from tools.project import BUILD, CORES, PLAIN_ENVIRONMENT, build
+from tools.project import BUILD, CORES, PLAIN_ENVIRONMENT, TOP, build
 
 FIRST_TAG = 0xf0
 TAG_32_BITS = 0xfe
-NO_HANDLE = 2**32 - 1
 
 
 def numbers(*values: int) -> bytes:
@@ -150,3 +151,61 @@ def mailbox(stride: int) -> Iterator[bytes]:
                + numbers(8192, 100) + write + numbers(8293, 5000) + get_fpu + set_fpu + order
                + commit + repeat_order + event(0) + swap + event(0, 1) + order + run + repeat_order
                + b"\5" + numbers(200) + record(bytes(8)) + event(1))
+
+
+def dns(stride: int) -> Iterator[bytes]:
+    for labels in ([b"a", b"Test"], [b"0x7f", b"1"], [b"a" * 63] * 3 + [b"b" * 61]):
+        name = b"".join(bytes([len(label)]) + label for label in labels)
+        yield bytes.fromhex("1234 0100 0001 0000 0000 0000") + name + b"\0\0\1\0\1"
+
+
+def hello(stride: int) -> Iterator[bytes]:
+    sent = ssl.MemoryBIO()
+    client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), sent,
+                                                              server_hostname="a.test")
+    with contextlib.suppress(ssl.SSLWantReadError):
+        client.do_handshake()
+    whole = sent.read()
+    yield whole
+    yield b"".join(whole[:3] + struct.pack(">H", len(part)) + part
+                   for part in (whole[5:7], whole[7:100], whole[100:]))
+    yield b"\r\nGET / HTTP/1.1\r\n"
+
+
+def http(stride: int) -> Iterator[bytes]:
+    def exchange(request: bytes, *replies: bytes) -> bytes:
+        return b"\0" + record(request) + b"".join(b"\1" + record(piece) for piece in replies)
+
+    head = b" / HTTP/1.1\r\nHost: a.test\r\nX-Key: sentry-secret-KEY-placeholder\r\n"
+    chunked, ok = b"Transfer-Encoding: chunked\r\n\r\n", b"HTTP/1.1 200 OK\r\n"
+    upgrade = b"Connection: upgrade\r\nUpgrade: websocket\r\n\r\n"
+    yield exchange(b"GET" + head + b"Authorization: Basic dTpw\r\n\r\n",
+                   ok + b"X: hunter2-hunter2\r\nContent-Length: 15\r\n\r\nhunter2", b"-hunter2")
+    yield exchange(b"POST" + head + chunked + b"1\r\na\r\n0\r\n\r\n",
+                   b"HTTP/1.1 100 Continue\r\n\r\n",
+                   ok + chunked + b"8\r\nhunter2-\r\n7\r\nhunter2\r\n0\r\nT: v\r\n\r\n")
+    yield (exchange(b"HEAD" + head + b"\r\nGET http://a.test" + head[1:] + b"\r\n", ok + b"\r\n",
+                    ok + b"\r\nhunter2-hunter2", b""))
+    yield exchange(b"GET" + head + upgrade, b"HTTP/1.1 101 Switching\r\n" + upgrade,
+                   b"\1\10hunter2-\x89\1p", b"\x80\x7e\0\7hunter2")
+
+
+def broker(stride: int) -> Iterator[bytes]:
+    def request(kind: int, port: int = 0, name: bytes = b"", address: bytes = b"") -> bytes:
+        return bytes([kind]) + numbers(1, port, 1, bool(address)) + address + record(name)
+
+    loopback = bytes(10) + bytes([255, 255, 127, 0, 0, 1])
+    for name in (b"a.test", b"b.a.test.", b"1.in-addr.arpa"):
+        yield (request(1, name=name) + request(2, 8080) + request(2, 80) + request(3)
+               + request(2, 8080, address=loopback) + request(4, 53))
+
+
+def oci(stride: int) -> Iterator[bytes]:
+    yield (TOP / "tests/fuzz/seeds/config.json").read_bytes()
+
+
+def policy(stride: int) -> Iterator[bytes]:
+    for path in (TOP / "docs/policies").glob("*.json"):
+        if path.name != "schema.json":
+            yield path.read_bytes()
+            yield path.read_text().encode("utf-16")

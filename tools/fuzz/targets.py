@@ -48,6 +48,15 @@ TARGETS = {target.name: target for target in [
     Target("mailbox", seeds.mailbox, 1024, 1000, ("platform/spaces",)),
     Target("packets", seeds.packets, 4096, 3000, ("netstack",)),
     Target("gofer", seeds.gofer, 4096, 200, ("gofer/server",)),
+    Target("broker", seeds.broker, 2048, 500, ("egress/broker/server", "egress/broker/dial")),
+    Target("dns", seeds.dns, 600, 3000, ("egress/dns",)),
+    Target("hello", seeds.hello, 2048, 3000, ("egress/inspect/opening",)),
+    Target("http", seeds.http, 2048, 3000, ("egress/inspect/http", "egress/inspect/mask",
+                                            "egress/inspect/websocket")),
+    Target("oci", seeds.oci, 4096, 500, ("runtime/oci/bundle", "runtime/oci/schema",
+                                         "runtime/oci/mount_config", "runtime/oci/process_config",
+                                         "runtime/oci/seccomp_profile", "runtime/cgroup/oci")),
+    Target("policy", seeds.policy, 2048, 1000, ("runtime/options", "runtime/json_reader")),
 ]}
 
 

@@ -303,6 +303,26 @@ static void step_out_of_leaf(const struct cgroup *group)
 		rmdir(leaf);
 }
 
+int cgroup_check_delegation(const char *root, const struct cgroup_limits *limits,
+			    size_t own_processes, struct error *error)
+{
+	AUTO(string) char *own = own_v2_path();
+	AUTO(string) char *directory = string_format("%s%s", root, own ? own : "");
+	AUTO(string) char *members = cgroup_read(directory, "cgroup.procs");
+	size_t count = 0;
+
+	if (!own || !has_controllers(directory, limits))
+		return error_set(error, -ENOTSUP, "%s is no cgroup v2 with the needed controllers",
+				 directory);
+	if (!is_delegated(directory, own))
+		return error_set(error, -EACCES, "%s is not delegated to this user", directory);
+	for (char *rest = members; rest; strsep(&rest, "\n"))
+		count++;
+	if (count > own_processes && cgroup_file_exists(directory, "cgroup.type"))
+		return error_set(error, -EBUSY, "other processes share %s", directory);
+	return 0;
+}
+
 bool cgroup_open_delegated(struct cgroup *group, const char *root,
 			   const struct cgroup_limits *limits)
 {

@@ -58,6 +58,9 @@ int cgroup_open(struct cgroup *group, const char *root, const char *name, const 
  */
 bool cgroup_open_delegated(struct cgroup *group, const char *root,
 			   const struct cgroup_limits *limits);
+/* Changes nothing, and says why that would fail for a caller that is this many processes. */
+int cgroup_check_delegation(const char *root, const struct cgroup_limits *limits,
+			    size_t own_processes, struct error *error);
 /* Frees the memory only. */
 void cgroup_cleanup(struct cgroup *group);
 

@@ -43,6 +43,9 @@ static const struct feature features[] = {
 	{"inotify", probe_inotify,
 	 "An --rw mount is not cached without it. Raise fs.inotify.max_user_instances and "
 	 "fs.inotify.max_user_watches."},
+	{"cgroup", probe_cgroup,
+	 "The launcher then enforces --memory by sampling, so it is soft. Start sentry with "
+	 "'systemd-run --user --scope -p Delegate=yes'."},
 };
 
 struct finding {

@@ -14,6 +14,7 @@
 #include "base/confine.h"
 #include "base/host_fd.h"
 #include "gofer/doorbell.h"
+#include "runtime/cgroup/cgroup.h"
 #include "runtime/namespaces.h"
 #include "runtime/run_command.h"
 #include "runtime/sentry_isolation.h"
@@ -129,6 +130,14 @@ int probe_inotify(struct error *error)
 	if (watcher < 0 || inotify_add_watch(watcher, "/proc/self/exe", IN_ATTRIB) < 0)
 		return error_from_errno(error, "cannot watch a file");
 	return 0;
+}
+
+int probe_cgroup(struct error *error)
+{
+	const struct cgroup_limits usual = {.memory = GIB, .tasks = 1024};
+	const size_t doctor_and_probe = 2;
+
+	return cgroup_check_delegation(CGROUP_ROOT, &usual, doctor_and_probe, error);
 }
 
 /* The reason for a failed run is the last of its messages. */

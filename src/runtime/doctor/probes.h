@@ -13,5 +13,6 @@ int probe_same_core_wake_up(struct error *error);
 int probe_direct_copies(struct error *error);
 int probe_landlock(struct error *error);
 int probe_inotify(struct error *error);
+int probe_cgroup(struct error *error);
 /* Runs this very program in a sandbox. */
 int probe_platform(const char *name, struct error *error);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/confine.h"
 #include "base/host_fd.h"
 #include "runtime/json_reader.h"
 #include "runtime/string_list.h"
@@ -139,11 +140,13 @@ static int add_call(struct compiler *compiler, int number, uint32_t action,
 	if (number < 0 || action == compiler->default_action)
 		return 0;
 	if (!repeats_an_argument(conditions, count))
-		return seccomp_rule_add_array(compiler->filter, action, number, count, conditions);
+		return WHOLE_OR_ENOMEM(seccomp_rule_add_array(compiler->filter, action, number,
+							      count, conditions));
 
 	/* Profiles are written for runc, which then takes any one condition as enough. */
 	for (size_t i = 0; i < count; i++)
-		TRY(seccomp_rule_add_array(compiler->filter, action, number, 1, &conditions[i]));
+		TRY(WHOLE_OR_ENOMEM(seccomp_rule_add_array(compiler->filter, action, number, 1,
+							   &conditions[i])));
 	return 0;
 }
 
@@ -201,7 +204,7 @@ static int export_program(const struct compiler *compiler, struct seccomp_profil
 	if (file < 0 || (refuses && write(file, newer_calls, sizeof(newer_calls)) < 0))
 		return error_from_errno(error, "syscalls: cannot compile the rules");
 
-	int result = seccomp_export_bpf(compiler->filter, file);
+	int result = WHOLE_OR_ENOMEM(seccomp_export_bpf(compiler->filter, file));
 	if (result < 0)
 		return error_set(error, result, "syscalls: cannot compile the rules: %s",
 				 errno_text(result));

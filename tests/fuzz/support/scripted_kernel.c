@@ -104,14 +104,12 @@ static void run_program(struct kernel *kernel, struct fs_context *fs, unsigned m
 		.environment = (char *[]){"NAME=value", NULL},
 		.creds = creds,
 		.fs = fs,
-		.files = fd_table_create(),
 		.prepare = prepare_first_task,
 		.context = &mode,
 	};
 	struct error error;
 
 	kernel_run(kernel, &program, &error);
-	fd_table_put(program.files);
 }
 
 /* A trace is worth making, for the code that it runs, and not worth reading. */
