@@ -12,7 +12,7 @@ import pytest
 from conftest import BUILD, ENVIRONMENT
 
 BUSYBOX = Path("/usr/bin/busybox")
-APPLETS = """awk cat chmod chown cut dd df echo env false flock grep head hostname httpd id inotifyd
+APPLETS = """awk cat chmod chown cut dd df echo env false grep head hostname httpd id
 ipcs kill ln ls mkdir mkfifo mount mv nc ps pwd readlink rm sed setsid sh sleep stat stty sync
 tail test touch true tty umount wc wget yes""".split()
 CAPABILITIES = ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL",
@@ -89,6 +89,14 @@ class Container:
         self.config["mounts"].append({"destination": destination, "type": "bind",
                                       "source": str(source), "options": ["rbind", *options]})
 
+    def use_python(self, program):
+        """Runs the host's, for what busybox cannot do."""
+        self.bind("/usr", "/usr", "ro")
+        for name in ("lib", "lib64"):
+            (self.rootfs / name).symlink_to(f"usr/{name}")
+        self.process["args"] = ["/usr/bin/python3", "-SuIc", program]
+        return self
+
     def join(self, sandbox, *namespaces):
         self.config["annotations"] = {"io.kubernetes.cri.container-type": "container",
                                       "io.kubernetes.cri.sandbox-id": sandbox.id}
@@ -108,7 +116,7 @@ class Container:
     def output(self, **options):
         """Runs it to its end, which must be a quiet success."""
         result = self.run(**options)
-        assert (result.returncode, result.stderr) == (0, ""), result.stdout
+        assert (result.returncode, result.stderr) == (0, ""), result.stdout + result.stderr
         return result.stdout
 
     def create(self, *flags, global_flags=()):

@@ -6,8 +6,8 @@
 #include <sys/sysmacros.h>
 
 #include "runtime/gofer_process.h"
-#include "runtime/oci/id_mappings.h"
 #include "runtime/oci/mount_config.h"
+#include "runtime/oci/namespace_config.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
 #include "sentry/identity.h"
@@ -148,84 +148,7 @@ static int check_devices(const json_t *config, struct error *error)
 	return 0;
 }
 
-static const char *pod_of(const json_t *annotations)
-{
-	static const char *const marks[][2] = {
-		{"io.kubernetes.cri.container-type", "io.kubernetes.cri.sandbox-id"},
-		{"io.kubernetes.cri-o.ContainerType", "io.kubernetes.cri-o.SandboxID"},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
-		const char *type = json_string_value(json_object_get(annotations, marks[i][0]));
-
-		if (type && strcmp(type, "container") == 0)
-			return json_string_value(json_object_get(annotations, marks[i][1]));
-	}
-	return NULL;
-}
-
-static const json_t *find_namespace(const json_t *namespaces, const char *type)
-{
-	JSON_EACH(entry, index, namespaces) {
-		if (strcmp(json_string_value(json_at(entry, "type")), type) == 0)
-			return entry;
-	}
-	return NULL;
-}
-
-static int check_namespace(const struct bundle *bundle, const json_t *namespaces, size_t index,
-			   struct error *error)
-{
-	static const char *const types[] = {"pid",  "network", "mount",	 "ipc",
-					    "uts",  "user",    "cgroup", "time"};
-	const json_t *entry = json_array_get(namespaces, index);
-	const char *type = json_string_value(json_at(entry, "type"));
-	const char *path = json_text_at(entry, "path");
-	size_t known = 0;
-
-	while (known < ARRAY_SIZE(types) && strcmp(types[known], type) != 0)
-		known++;
-	if (known == ARRAY_SIZE(types))
-		return error_set(error, -EINVAL,
-				 "linux.namespaces[%zu].type: there is no namespace \"%s\"", index,
-				 type);
-	if (find_namespace(namespaces, type) != entry)
-		return error_set(error, -EINVAL, "linux.namespaces[%zu].type: \"%s\" stands twice",
-				 index, type);
-	if (!path)
-		return 0;
-	if (strcmp(type, "mount") == 0 || (!bundle->sandbox_id && strcmp(type, "network") != 0))
-		return error_set(error, -ENOTSUP,
-				 "linux.namespaces[%zu].path: a sandbox cannot join a %s namespace "
-				 "outside its pod",
-				 index, type);
-	if (access(path, F_OK) < 0)
-		return error_from_errno(error, "linux.namespaces[%zu].path: %s", index, path);
-	return 0;
-}
-
-static int read_namespaces(struct bundle *bundle, bool needs_network, struct error *error)
-{
-	const json_t *namespaces = json_at(bundle->config, "linux.namespaces");
-	const char *const never_shared[] = {"pid", "ipc", needs_network ? "network" : "pid"};
-
-	for (size_t i = 0; i < json_array_size(namespaces); i++)
-		TRY(check_namespace(bundle, namespaces, i, error));
-	/* A configuration that lists none says nothing of sharing, and gets all of its own. */
-	for (size_t i = 0; json_array_size(namespaces) && i < ARRAY_SIZE(never_shared); i++) {
-		if (!find_namespace(namespaces, never_shared[i]))
-			return error_set(error, -ENOTSUP,
-					 "linux.namespaces: sharing the host's %s namespace is not "
-					 "supported; list one of that type",
-					 never_shared[i]);
-	}
-	bundle->network_namespace = json_text_at(find_namespace(namespaces, "network"), "path");
-	bundle->joins_pids = json_text_at(find_namespace(namespaces, "pid"), "path");
-	return id_mappings_read(bundle->config, find_namespace(namespaces, "user"), &bundle->spec,
-				error);
-}
-
-static int check_config(struct bundle *bundle, bool needs_network, struct error *error)
+static int check_config(struct bundle *bundle, const char *root, bool needs_network, struct error *error)
 {
 	const json_t *config = bundle->config;
 
@@ -237,14 +160,13 @@ static int check_config(struct bundle *bundle, bool needs_network, struct error 
 	TRY(process_config_check_profile(json_at(config, "process"), error));
 	TRY(check_propagation(config, error));
 	TRY(check_devices(config, error));
-	bundle->sandbox_id = pod_of(json_at(config, "annotations"));
 	bundle->spec.uid = bundle->process.uid;
 	bundle->spec.gid = bundle->process.gid;
-	TRY(read_namespaces(bundle, needs_network, error));
+	TRY(namespace_config_read(bundle, root, needs_network, error));
 	return read_trees(bundle, error);
 }
 
-int bundle_read(const char *path, bool needs_network, struct bundle *bundle, struct error *error)
+int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle, struct error *error)
 {
 	struct error cause;
 
@@ -255,13 +177,15 @@ int bundle_read(const char *path, bool needs_network, struct bundle *bundle, str
 	AUTO(string) char *file = string_format("%s/config.json", bundle->path);
 	TRY(oci_read_json(file, &bundle->config, error));
 
-	int result = check_config(bundle, needs_network, &cause);
+	int result = check_config(bundle, root, needs_network, &cause);
 	return result < 0 ? error_set(error, result, "config.json: %s", cause.message) : 0;
 }
 
 void bundle_cleanup(struct bundle *bundle)
 {
 	free(bundle->path);
+	free(bundle->sandbox_id);
+	free(bundle->pids_owner);
 	process_config_cleanup(&bundle->process);
 	spec_cleanup(&bundle->spec);
 	json_decref(bundle->config);

@@ -11,11 +11,11 @@ struct bundle {
 	/* Its view holds the host trees: the root, then each bind mount in order. */
 	struct sandbox_spec spec;
 
-	const char *sandbox_id;	       /* of the pod that it joins, or NULL */
+	char *sandbox_id;	       /* of the pod that it joins, or NULL */
 	const char *network_namespace; /* a path, or NULL for a new one */
-	bool joins_pids;
+	char *pids_owner; /* the container whose PID namespace it joins, or NULL */
 };
 
-/* `bundle` starts zeroed; clean it up either way. */
-int bundle_read(const char *path, bool needs_network, struct bundle *bundle, struct error *error);
+/* `root` is the directory of state. `bundle` starts zeroed; clean it up either way. */
+int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle, struct error *error);
 void bundle_cleanup(struct bundle *bundle);

@@ -79,7 +79,7 @@ static int read_request(struct creation *creation, struct error *error)
 	struct bundle *bundle = &creation->bundle;
 
 	TRY(read_network_flag(creation, error));
-	TRY(bundle_read(call_value(call, "bundle") ?: ".", creation->takes_network, bundle, error));
+	TRY(bundle_read(call_value(call, "bundle") ?: ".", call->root, creation->takes_network, bundle, error));
 	TRY(read_platform_flag(creation, error));
 	TRY(container_policy_apply(call, bundle, &creation->takes_network, error));
 	bundle->spec.strace = call_switch(call, "strace");

@@ -153,7 +153,9 @@ static int send_program(struct monitor *monitor, const struct seccomp_profile *p
 	TRY(hand_over_streams(monitor, &request, error));
 	if (chdir("/") < 0)
 		return error_from_errno(error, "cannot leave the working directory");
-	request.joins_pids = plan->bundle && plan->bundle->joins_pids;
+	if (plan->bundle && plan->bundle->pids_owner)
+		snprintf(request.pids_owner, sizeof(request.pids_owner), "%s",
+			 plan->bundle->pids_owner);
 	request.document = TRY(memory_file_of(document, strlen(document), error));
 	if (profile->length)
 		request.filter = TRY(memory_file_of(

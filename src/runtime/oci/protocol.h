@@ -39,7 +39,7 @@ struct request {
 	char container[CONTAINER_ID_BYTES];
 	int signal;
 	bool to_all; /* of the container's processes */
-	bool joins_pids;
+	char pids_owner[CONTAINER_ID_BYTES]; /* whose PID namespace it joins, if anyone's */
 	/* Descriptors, or -1. The first two are memory files. */
 	int document, filter, gofer;
 	int links[NETNS_MAX_LINKS], dns_relay;

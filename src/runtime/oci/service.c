@@ -119,8 +119,11 @@ static int add_member(struct request *request, const json_t *config, struct memb
 		service.first = member;
 
 	bool first = member == service.first;
-	if (container_create(kernel,
-			     request->joins_pids && !first ? service.first->container->pids : NULL,
+	AUTO(member) struct member *pids_owner = NULL;
+	if (*request->pids_owner && find_member(request->pids_owner, &pids_owner, error) < 0)
+		return error_set(error, -ESRCH, "linux.namespaces: %s is not running in this pod",
+				 request->pids_owner);
+	if (container_create(kernel, pids_owner ? pids_owner->container->pids : NULL,
 			     &member->container) < 0)
 		return out_of_memory(error);
 	if (!first && nursery_create(kernel->options.platform, &member->container->nursery) < 0)

@@ -9,17 +9,20 @@ static bool has_connections(const struct unix_socket *self)
 	return self->socket.type != SOCK_DGRAM;
 }
 
-static void set_peer_identity(struct unix_socket *self, pid_t pid, struct creds *creds)
+static void set_peer_identity(struct unix_socket *self, pid_t pid, uint64_t pids,
+			      struct creds *creds)
 {
 	if (self->peer_creds)
 		creds_put(self->peer_creds);
 	self->peer_pid = pid;
+	self->peer_pids = pids;
 	self->peer_creds = creds_get(creds);
 }
 
 static void set_caller_as_peer(struct unix_socket *self, struct task *task)
 {
-	set_peer_identity(self, process_id(task->process), task->caller.creds);
+	set_peer_identity(self, process_id(task->process), task->pid->namespace->id,
+			  task->caller.creds);
 }
 
 /* Datagrams. */
@@ -100,7 +103,7 @@ static int join_backlog(struct unix_socket *self, struct task *task, struct unix
 	server->peer = unix_get(self);
 	self->peer = unix_get(server);
 	set_caller_as_peer(server, task);
-	set_peer_identity(self, listener->peer_pid, listener->peer_creds);
+	set_peer_identity(self, listener->peer_pid, listener->peer_pids, listener->peer_creds);
 	list_append(&listener->unaccepted, &server->unaccepted_link);
 	listener->unaccepted_count++;
 	socket_wake(&listener->socket, POLL_READABLE);

@@ -64,6 +64,7 @@ void unix_ancillary_sign(struct unix_ancillary *ancillary, const struct task *ta
 	bool wanted = sender->socket.settings.pass_credentials ||
 		      receiver->socket.settings.pass_credentials || !receiver->socket.file;
 
+	ancillary->pids = task->pid->namespace->id;
 	if (wanted && !ancillary->credentials.pid)
 		ancillary->credentials =
 			(struct ucred){process_id(task->process), task_creds(task)->uid.real,
@@ -74,11 +75,12 @@ void unix_ancillary_deliver(const struct unix_ancillary *ancillary, const struct
 			    struct socket_message *message)
 {
 	static const struct ucred unknown = {0, OVERFLOW_ID, OVERFLOW_ID};
+	struct ucred sender = ancillary->credentials.pid ? ancillary->credentials : unknown;
 
+	if (ancillary->pids != message->task->pid->namespace->id)
+		sender.pid = 0;
 	if (self->socket.settings.pass_credentials)
-		control_put(message, SOL_SOCKET, SCM_CREDENTIALS,
-			    ancillary->credentials.pid ? &ancillary->credentials : &unknown,
-			    sizeof(unknown));
+		control_put(message, SOL_SOCKET, SCM_CREDENTIALS, &sender, sizeof(sender));
 	if (ancillary->rights)
 		unix_rights_deliver(ancillary->rights, message);
 }

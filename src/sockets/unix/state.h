@@ -36,6 +36,7 @@ enum unix_shutdown {
 /* What travels with a message. */
 struct unix_ancillary {
 	struct ucred credentials; /* the pid is 0 if there are none */
+	uint64_t pids;		  /* the id of the namespace in which that pid holds */
 	struct unix_rights *rights;
 };
 
@@ -64,6 +65,7 @@ struct unix_socket {
 
 	struct unix_socket *peer; /* a reference; it may have been closed */
 	pid_t peer_pid;
+	uint64_t peer_pids; /* the id of the namespace in which that number holds */
 	struct creds *peer_creds; /* a listener keeps its own here, for its clients; may be NULL */
 
 	struct list messages;

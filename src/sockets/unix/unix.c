@@ -57,6 +57,8 @@ static int unix_get_option(struct socket *socket, struct socket_option *option)
 	if (option->name == SO_PEERCRED && creds) {
 		struct ucred peer = {self->peer_pid, creds->uid.effective, creds->gid.effective};
 
+		if (self->peer_pids != option->task->pid->namespace->id)
+			peer.pid = 0;
 		return option_write(option, &peer, sizeof(peer));
 	}
 	if (option->name == SO_PEERGROUPS && creds)

@@ -1,0 +1,155 @@
+#include "runtime/oci/namespace_config.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtime/oci/id_mappings.h"
+#include "runtime/oci/report.h"
+#include "runtime/oci/schema.h"
+#include "runtime/oci/state.h"
+
+static const char *pod_of(const json_t *annotations)
+{
+	static const char *const marks[][2] = {
+		{"io.kubernetes.cri.container-type", "io.kubernetes.cri.sandbox-id"},
+		{"io.kubernetes.cri-o.ContainerType", "io.kubernetes.cri-o.SandboxID"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		const char *type = json_string_value(json_object_get(annotations, marks[i][0]));
+
+		if (type && strcmp(type, "container") == 0)
+			return json_string_value(json_object_get(annotations, marks[i][1]));
+	}
+	return NULL;
+}
+
+static const json_t *find_namespace(const json_t *namespaces, const char *type)
+{
+	JSON_EACH(entry, index, namespaces) {
+		if (strcmp(json_string_value(json_at(entry, "type")), type) == 0)
+			return entry;
+	}
+	return NULL;
+}
+
+static int check_namespace(const struct bundle *bundle, const json_t *namespaces, size_t index,
+			   struct error *error)
+{
+	static const char *const types[] = {"pid",  "network", "mount",	 "ipc",
+					    "uts",  "user",    "cgroup", "time"};
+	const json_t *entry = json_array_get(namespaces, index);
+	const char *type = json_string_value(json_at(entry, "type"));
+	const char *path = json_text_at(entry, "path");
+	size_t known = 0;
+
+	while (known < ARRAY_SIZE(types) && strcmp(types[known], type) != 0)
+		known++;
+	if (known == ARRAY_SIZE(types))
+		return error_set(error, -EINVAL,
+				 "linux.namespaces[%zu].type: there is no namespace \"%s\"", index,
+				 type);
+	if (find_namespace(namespaces, type) != entry)
+		return error_set(error, -EINVAL, "linux.namespaces[%zu].type: \"%s\" stands twice",
+				 index, type);
+	if (!path)
+		return 0;
+	if (strcmp(type, "mount") == 0 || (!bundle->sandbox_id && strcmp(type, "network") != 0))
+		return error_set(error, -ENOTSUP,
+				 "linux.namespaces[%zu].path: a sandbox cannot join a %s namespace "
+				 "outside its pod",
+				 index, type);
+	if (access(path, F_OK) < 0)
+		return error_from_errno(error, "linux.namespaces[%zu].path: %s", index, path);
+	return 0;
+}
+
+/* Two sandboxes cannot have the links of one namespace. */
+static bool holds_network(const struct container_state *state, const char *path)
+{
+	AUTO(string) char *own = string_format("/proc/%d/ns/net", state->monitor.pid);
+	struct stat ours, theirs, hosts;
+
+	return strcmp(state->id, state->sandbox_id) == 0 && stat(own, &ours) == 0 &&
+	       stat(path, &theirs) == 0 && stat("/proc/self/ns/net", &hosts) == 0 &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino &&
+	       ours.st_ino != hosts.st_ino;
+}
+
+/* Every monitor is in the host's PID namespace, so only the name tells them apart. */
+static bool holds_pids(const struct container_state *state, const char *path)
+{
+	AUTO(string) char *own = string_format("/proc/%d/ns/pid", state->monitor.pid);
+
+	return strcmp(own, path) == 0;
+}
+
+/* The id of the live container whose namespace is at `path`, or NULL. Free it. */
+static char *find_holder(const char *root, const char *path,
+			 bool (*holds)(const struct container_state *state, const char *path))
+{
+	AUTO(string_list) struct string_list ids = {0};
+	struct error unused;
+
+	if (path)
+		state_list_ids(root, &ids, &unused);
+	for (size_t i = 0; i < ids.count; i++) {
+		AUTO(container_state) struct container_state state = {0};
+
+		if (state_load(root, ids.items[i], false, &state, &unused) == 0 &&
+		    state.status != STATUS_STOPPED && holds(&state, path))
+			return string_copy(state.id);
+	}
+	return NULL;
+}
+
+static int settle_sharing(struct bundle *bundle, const char *root, const json_t *namespaces,
+			  struct error *error)
+{
+	const char *pids = json_text_at(find_namespace(namespaces, "pid"), "path");
+	const json_t *ipc = find_namespace(namespaces, "ipc");
+
+	if (!bundle->sandbox_id)
+		return 0;
+	if (find_namespace(namespaces, "network") && !bundle->network_namespace)
+		return error_set(error, -ENOTSUP,
+				 "linux.namespaces: a container of a pod cannot have a network of "
+				 "its own");
+	if (ipc && !json_text_at(ipc, "path"))
+		report_warning("linux.namespaces: the container shares IPC objects with the others "
+			       "of the sandbox %.300s",
+			       bundle->sandbox_id);
+	bundle->pids_owner = find_holder(root, pids, holds_pids);
+	if (pids && !bundle->pids_owner)
+		return error_set(error, -ENOTSUP,
+				 "linux.namespaces: %.600s is not the pid namespace of a container",
+				 pids);
+	return 0;
+}
+
+int namespace_config_read(struct bundle *bundle, const char *root, bool needs_network,
+			  struct error *error)
+{
+	const json_t *namespaces = json_at(bundle->config, "linux.namespaces");
+	const char *const never_shared[] = {"pid", "ipc", needs_network ? "network" : "pid"};
+	const char *pod = pod_of(json_at(bundle->config, "annotations"));
+
+	bundle->network_namespace = json_text_at(find_namespace(namespaces, "network"), "path");
+	bundle->sandbox_id = pod ? string_copy(pod)
+				 : find_holder(root, bundle->network_namespace, holds_network);
+	for (size_t i = 0; i < json_array_size(namespaces); i++)
+		TRY(check_namespace(bundle, namespaces, i, error));
+	/* A configuration that lists none says nothing of sharing, and gets all of its own. */
+	for (size_t i = 0; json_array_size(namespaces) && i < ARRAY_SIZE(never_shared); i++) {
+		if (!find_namespace(namespaces, never_shared[i]))
+			return error_set(error, -ENOTSUP,
+					 "linux.namespaces: sharing the host's %s namespace is not "
+					 "supported; list one of that type",
+					 never_shared[i]);
+	}
+	TRY(settle_sharing(bundle, root, namespaces, error));
+	return id_mappings_read(bundle->config, find_namespace(namespaces, "user"), &bundle->spec,
+				error);
+}
+
