@@ -17,13 +17,13 @@ enum {
 	BROKER_FIRST_FREE_FD,
 };
 
-/*
- * A greeting is one of these characters, then text. After GREETING_READY that is PEM: the roots
- * that the guest should trust besides the usual ones; a NUL; then the host's usual ones.
- */
+/* A greeting is one of these characters, then two texts with a NUL between them. */
 enum {
+	/* In PEM: the roots that the guest should trust besides the usual ones; the host's usual.
+	 */
 	GREETING_READY = '+',
-	GREETING_FAILED = '-',
+	GREETING_FAILED = '-',	   /* the message */
+	GREETING_UNCONFINED = '!', /* the message; the negative errno, in decimal */
 };
 
 /* Its exit status after a failure that it has explained. */

@@ -14,6 +14,7 @@
 #include "egress/inspect/secrets.h"
 #include "egress/launch.h"
 #include "runtime/guest_network.h"
+#include "runtime/namespaces.h"
 #include "runtime/stdio.h"
 
 #define MEMFD_EXECUTABLE 0x10 /* MFD_EXEC, of Linux 6.3 */
@@ -126,25 +127,34 @@ static _Noreturn void become_broker(const struct sandbox_spec *spec, int channel
 	_exit(BROKER_FAILED);
 }
 
-static int read_greeting(int fd, struct text *greeting, struct error *error)
+static int take_greeting(int fd, const struct egress_policy *policy, struct sandbox_spec *spec,
+			 struct error *error)
 {
+	AUTO(text) struct text greeting = {0};
 	char buffer[16 * KIB];
 	ssize_t got;
 
 	while ((got = read(fd, buffer, sizeof(buffer))) > 0)
-		text_append(greeting, buffer, got);
-	if (got < 0 || greeting->failed || greeting->length == 0)
+		text_append(&greeting, buffer, got);
+	if (got < 0 || greeting.failed || greeting.length == 0)
 		return error_set(error, -ECHILD, "the broker ended before it was ready");
-	if (greeting->data[0] != GREETING_READY)
-		return error_set(error, -ECHILD, "%s", greeting->data + 1);
-	return 0;
+
+	const char *first = greeting.data + 1;
+	const char *second = strlen(greeting.data) < greeting.length ? strchr(first, '\0') + 1 : "";
+	if (greeting.data[0] == GREETING_READY) {
+		guest_network_describe(spec, policy, first, second);
+		return 0;
+	}
+	error_set(error, 0, "%s", first);
+	if (greeting.data[0] == GREETING_UNCONFINED)
+		namespaces_explain((int)strtol(second, NULL, 10), error);
+	return -ECHILD;
 }
 
 int broker_process_start(struct broker_process *broker, struct sandbox_spec *spec,
 			 struct stdio *stdio, struct error *error)
 {
 	AUTO(egress_policy) struct egress_policy policy = {0};
-	AUTO(text) struct text greeting = {0};
 	int channel[2], pipe_ends[2];
 
 	*broker = (struct broker_process){.channel = -1};
@@ -166,17 +176,7 @@ int broker_process_start(struct broker_process *broker, struct sandbox_spec *spe
 	if (child < 0)
 		return error_from_errno(error, "cannot start the broker");
 	broker->pid = child;
-	TRY(read_greeting(greeting_end, &greeting, error));
-
-	/* A container brings its own files, and the gateway answers for any name server. */
-	if (spec->door)
-		return 0;
-
-	const char *added_roots = greeting.data + 1;
-	size_t used = 1 + strlen(added_roots) + 1;
-	guest_network_describe(spec, &policy, added_roots,
-			       used <= greeting.length ? greeting.data + used : "");
-	return 0;
+	return take_greeting(greeting_end, &policy, spec, error);
 }
 
 bool broker_process_has_failed(struct broker_process *broker)

@@ -85,6 +85,25 @@ def test_the_broker_is_confined(online, user):
         assert os.stat(f"/proc/{broker}/mem").st_uid == 0, "it is dumpable"
 
 
+@needs_root
+def test_a_root_that_cannot_mount_gets_a_confined_broker_too(online):
+    result = online.outside("setpriv", "--bounding-set=-sys_admin", online.path, "run", FLAGS[0],
+                            "--", "curl", "-sS", "http://api.test/hello")
+    assert (result.stdout, result.stderr) == ("hello\n", "")
+
+
+def test_its_messages_reach_a_terminal_as_whole_lines(online):
+    command = f"{online.path} run {FLAGS[0]} -- getent ahostsv4 other.test"
+    shown = online.outside("script", "-qc", command, "/dev/null", text=False).stdout
+    assert shown.endswith(b"--allow-host other.test\r\n")
+
+
+def test_the_sentry_itself_has_no_tls_library_to_load():
+    symbols = subprocess.run(["nm", BUILD / "sentry"], capture_output=True, text=True).stdout
+    assert " broker_image\n" in symbols
+    assert " T CRYPTO_malloc\n" not in symbols and " T ares_query\n" not in symbols
+
+
 def test_there_is_no_broker_without_a_network(online):
     launcher = online.start("sh", "-c", "echo ready; read line", stdin=subprocess.PIPE)
     assert launcher.stdout.readline() == "ready\n"

@@ -2,6 +2,7 @@
 #include <ifaddrs.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -72,7 +73,7 @@ static int read_settings(struct broker *broker, char *const *settings, struct er
 	return 0;
 }
 
-static int start(struct broker *broker, char *const *settings, struct error *error)
+static int prepare(struct broker *broker, char *const *settings, struct error *error)
 {
 	/* First of all, since the secrets are in the environment already. */
 	prctl(PR_SET_DUMPABLE, 0);
@@ -88,8 +89,7 @@ static int start(struct broker *broker, char *const *settings, struct error *err
 		return error_set(error, result, "cannot start the broker: %s", errno_text(result));
 	TRY(read_settings(broker, settings, error));
 	TRY(raise_descriptor_limit(broker, error));
-	TRY(publish_ports(broker, error));
-	return broker_confine(error);
+	return publish_ports(broker, error);
 }
 
 static void write_greeting(const void *bytes, size_t length)
@@ -143,20 +143,32 @@ static void work(struct broker *broker)
 	}
 }
 
-int main(int count, char **arguments)
+static bool serve(char *const *settings)
 {
 	static struct broker broker;
 	struct error error;
-	bool started = count > 0 && start(&broker, arguments + 1, &error) == 0;
+	char code[16];
 
-	if (started) {
-		greet(GREETING_READY, text_string(&broker.trust.added_roots),
-		      text_string(&broker.trust.system_roots));
-		work(&broker);
-	} else if (count > 0) {
+	if (prepare(&broker, settings, &error) < 0) {
 		greet(GREETING_FAILED, error.message, "");
+		return false;
 	}
-	/* The raw call, since sanitizers hook the other ways out with calls that the policy lacks.
-	 */
-	return (int)syscall(SYS_exit_group, started ? 0 : BROKER_FAILED);
+	int result = broker_confine(&error);
+	if (result < 0) {
+		snprintf(code, sizeof(code), "%d", result);
+		greet(GREETING_UNCONFINED, error.message, code);
+		return false;
+	}
+	greet(GREETING_READY, text_string(&broker.trust.added_roots),
+	      text_string(&broker.trust.system_roots));
+	work(&broker);
+	return true;
+}
+
+int main(int count, char **arguments)
+{
+	int status = count > 0 && serve(arguments + 1) ? 0 : BROKER_FAILED;
+
+	/* The raw call, since sanitizers hook the other exits with calls that the policy lacks. */
+	return (int)syscall(SYS_exit_group, status);
 }

@@ -72,6 +72,7 @@ int mask_feed(struct mask *mask, const void *bytes, size_t length, bool last, st
 	mask->released = 0;
 	if (mask->held.failed || mask->shown.failed)
 		return -ENOMEM;
+	lower_case(mask->held.data + mask->held.length - length, length);
 	for (size_t i = 0; mask->held.length > 0 && i < mask->secrets->spelling_count; i++) {
 		const struct text *spelling = &mask->secrets->spellings[i];
 		size_t needed = last ? 0 : unsettled(&mask->held, spelling);

@@ -7,8 +7,8 @@
 /* Zero it, and set `secrets`. */
 struct mask {
 	const struct secrets *secrets;
-	struct text held;  /* the end of what has come, which a secret may begin in */
-	struct text shown; /* the same, masked */
+	struct text held;  /* the end of what has come, where a secret may begin; in lower case */
+	struct text shown; /* the same as it came, masked */
 	size_t released;   /* how much of both the last call gave out */
 };
 

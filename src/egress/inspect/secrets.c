@@ -8,6 +8,12 @@
 /* So that a header full of placeholders cannot grow without end. */
 #define MAX_INSERTIONS 8
 
+void lower_case(char *bytes, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		bytes[i] += (uint8_t)(bytes[i] - 'A') <= 'Z' - 'A' ? 'a' - 'A' : 0;
+}
+
 void base64_append(struct text *out, const void *bytes, size_t length)
 {
 	for (size_t done = 0; done < length; done += 3) {
@@ -70,6 +76,7 @@ static int add_spellings(struct secrets *secrets, const struct text *value)
 	spell_with_backslashes(value->data, "\"\\", &spellings[5]);
 	spell_with_backslashes(value->data, "\"\\/", &spellings[6]);
 	for (size_t i = 0; i < SPELLINGS_PER_SECRET; i++) {
+		lower_case(spellings[i].data, spellings[i].length);
 		result = spellings[i].failed ? -ENOMEM : result;
 		if (spellings[i].failed || is_known(secrets, &spellings[i]))
 			text_cleanup(&spellings[i]);

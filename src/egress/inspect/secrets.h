@@ -19,6 +19,7 @@ struct secrets {
 		struct text value;
 	} items[MAX_SECRET_RULES];
 	size_t count;
+	/* In lower case: servers change the case of many headers that they repeat. */
 	struct text spellings[MAX_SECRET_RULES * SPELLINGS_PER_SECRET];
 	size_t spelling_count;
 };
@@ -35,4 +36,5 @@ secret_set secrets_for(const struct secrets *secrets, const struct host *host);
 secret_set secrets_insert(const struct secrets *secrets, secret_set offered, const char *value,
 			  struct text *out);
 
+void lower_case(char *bytes, size_t length);
 void base64_append(struct text *out, const void *bytes, size_t length);

@@ -201,6 +201,7 @@ Test(http, a_secret_is_masked_wherever_the_reply_is_cut)
 Test(http, other_spellings_are_masked)
 {
 	static const char *const cases[][2] = {
+		{"Is SK-ABC/DEF+123", "Is " MASKED},
 		{"sk-abc%2Fdef%2B123", "******************"},
 		{"sk-abc\\/def+123", "***************"},
 		{"c2stYWJjL2RlZisxMjM=", "******************M="},
