@@ -15,6 +15,7 @@ POLICIES = {
     "Sentry, on the seccomp and kvm platforms": ("src/platform/seccomp/listener.c", "calls"),
     "Sentry, on the kvm platform": ("src/platform/kvm/kvm.c", "calls"),
     "Sentry, on the ptrace platform": ("src/platform/ptrace/ptrace.c", "calls"),
+    "Broker": ("src/egress/broker/confinement.c", "calls"),
     "Gofer": ("src/gofer/server/policy.c", "calls"),
 }
 # After the reason, a comma leads to conditions on the arguments.

@@ -2,6 +2,7 @@
 """--secret: the server gets the value, and the guest never does."""
 
 import base64
+import hashlib
 import json
 
 import pytest
@@ -146,6 +147,16 @@ send("/release").recv(1)
 print(next(line for line in reply if line.startswith(b"data")).decode(), end="")
 """)
     assert result.stdout == "data: first\ndata: second\n"
+
+
+def test_bodies_pass_whole_after_a_100_continue(online, run):
+    data = bytes(range(256)) * 8000
+    (online.directory / "data").write_bytes(data)
+    for framing in ("X: y", "Transfer-Encoding: chunked"):
+        result = run(*CURL, "-i", *BEARER, "-H", framing, "-H", "Expect: 100-continue",
+                     "--data-binary", "@data", "https://api.test/digest")
+        assert result.stdout.startswith("HTTP/1.1 100 ")
+        assert result.stdout.endswith(hashlib.sha256(data).hexdigest())
 
 
 def test_a_websocket_works_and_is_masked_across_frames(online, run):
