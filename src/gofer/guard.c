@@ -26,6 +26,8 @@ static const char *const in_config[] = {
 /* clang-format on */
 static const char *const in_git[] = {"config", "config.worktree", "hooks", "commondir", NULL};
 static const char *const git_refs[] = {"refs", "logs", NULL};
+/* With a HEAD beside it, either would make a repository of a directory of branches. */
+static const char *const in_git_refs[] = {"objects", "commondir", NULL};
 static const char *const packages[] = {"node_modules", "site-packages", "dist-packages", NULL};
 
 static bool is_among(const char *name, const char *const *names)
@@ -75,6 +77,8 @@ static enum guard_zone zone_of(enum guard_zone parent, const char *name)
 			return ZONE_GIT_REFS;
 		return is_among(name, in_git) || is_among(name, settings) ? ZONE_PROTECTED
 									  : ZONE_GIT;
+	case ZONE_GIT_REFS:
+		return is_among(name, in_git_refs) ? ZONE_PROTECTED : ZONE_GIT_REFS;
 	default:
 		return parent;
 	}

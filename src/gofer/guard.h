@@ -28,7 +28,7 @@ enum guard_zone {
 	ZONE_CONFIG,   /* .config */
 	ZONE_GIT_TOP,
 	ZONE_GIT,
-	ZONE_GIT_REFS, /* a branch may have any name */
+	ZONE_GIT_REFS, /* a branch may have almost any name */
 	ZONE_PROTECTED,
 	ZONE_MARKED, /* protected at the user's wish */
 };

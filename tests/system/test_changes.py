@@ -229,6 +229,11 @@ def test_the_directory_must_be_new_or_empty(sentry, project, directory, words):
     assert (result.returncode, result.stdout) == (125, "") and words in result.stderr
 
 
+def test_it_does_not_seem_to_hold_back_writes_that_reach_the_host(sentry, project):
+    result = sentry.shell("rm numbers", "--rw", ".", "--changes", "../out")
+    assert result.returncode == 125 and "--cow" in result.stderr and (project / "numbers").exists()
+
+
 @pytest.mark.parametrize("damage, words", [
     (lambda lines: [{"version": 2}] + lines[1:], "version 2 is newer"),
     (lambda lines: lines[:-1], "cut short"),

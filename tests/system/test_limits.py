@@ -95,7 +95,8 @@ def test_memory_counts_a_memory_file_that_is_no_longer_mapped(caller):
             with mmap.mmap(fd, 8 << 20, offset=piece << 23) as window:
                 window.write(b"x" * (8 << 20))
         time.sleep(60)"""
-    assert run(caller, script, "--memory", "100M", interpreter="python3")[1]["reason"] == "memory"
+    result, _ = run(caller, f"python3 -c '{script}'; echo $?; /bin/echo on", "--memory", "100M")
+    assert result.stdout == "137\non\n"
 
 
 def test_reserved_and_shared_pages_are_not_charged_again(caller):
@@ -159,9 +160,9 @@ def test_pids_counts_processes_and_threads(caller):
 
 
 def test_a_fork_bomb_is_contained_and_ended(sentry):
-    result, report = run(sentry, "b() { b | b & }; b 2> /dev/null; exec sleep 60", "--pids", "16",
+    result, report = run(sentry, "b() { b | b & }; b 2> /dev/null & exec sleep 60", "--pids", "16",
                          "--memory", "128M", "--timeout", "1s")
-    assert result.returncode == 124 and report["limits_hit"][0] == "timeout"
+    assert (result.returncode, report["limits_hit"]) == (124, ["timeout", "pids"])
 
 
 @pytest.mark.parametrize("directory, flags", [("/tmp", []), (".", []), (".", ["--rw", "."])],
@@ -179,7 +180,7 @@ def test_disk_gives_enospc_and_takes_back_what_is_deleted(sentry, directory, fla
 
 @pytest.mark.parametrize("script", [
     "truncate -s 2M a", "fallocate -l 2M a", "touch a; fallocate -n -l 2M a",
-    "for n in $(seq 300); do mkdir $n || exit; done",
+    "mkdir $(seq 300)",
     "exec 3> a; head -c 700K /dev/zero >&3; rm a; head -c 700K /dev/zero > b",
 ])
 def test_disk_counts_every_way_to_fill_a_writable_mount(sentry, script):
@@ -224,3 +225,21 @@ def test_a_reader_that_leaves_still_gives_sigpipe(sentry):
 
 def test_a_reader_that_never_reads_does_not_defeat_the_timeout(sentry):
     assert sentry.start("--max-output", "1G", "--timeout", "200ms", "yes").wait(60) == 124
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_the_defaults_leave_room_for_large_jobs(sentry):
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 17 << 30:
+        pytest.skip("a 4 GiB file in memory needs a host with more than 16 GiB")
+    script = """if 1:
+        import os, threading
+        done = threading.Event()
+        os.system("for n in $(seq 1000); do sleep 600 & done; head -c 4G /dev/zero > /tmp/large")
+        for _ in range(5000):
+            threading.Thread(target=done.wait, daemon=True).start()
+        print(sum(name.isdigit() for name in os.listdir("/proc")), threading.active_count(),
+              os.path.getsize("/tmp/large") >> 30, flush=True)
+        os._exit(0)"""
+    result, report = run(sentry, script, interpreter="python3", timeout=600)
+    assert (result.stdout, report["limits_hit"]) == ("1002 5001 4\n", [])

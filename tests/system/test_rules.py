@@ -35,7 +35,8 @@ def project(sentry):
     "ln .git/config t; echo x > t", "echo x > sub/.git", "echo x > .git/commondir",
     "echo x > .git/modules/m/config", "ln -s ../../evil .git/modules/n", "mkdir -p new/.git",
     "mkdir bare; echo x > bare/HEAD", "mkdir sub/.VSCode", "ln -s sub .config",
-    "mkdir -p .config/git", "mkdir d; echo x > d/tasks.json; mv d .vscode",
+    "mkdir -p .config/git", "mkdir -p .git/refs/bare/objects",
+    "mkdir d; echo x > d/tasks.json; mv d .vscode",
     f"mkdir d; echo x > d/config; {RENAME} d .git/modules/n",
     f"mkdir -p node_modules/p/.vscode; : > node_modules/p/.vscode/tasks.json; "
     f"{RENAME} node_modules/p p",
@@ -146,6 +147,11 @@ def test_deny_syscall(sentry):
     result = sentry.shell(script, "--deny-syscall", "mkdir,uname")
     assert result.stdout == "touched\n" and result.stderr.count("Operation not permitted") == 3
     assert result.stderr.count("blocked the call mkdir; allow it by taking it out of --deny") == 1
+
+
+def test_deny_syscall_holds_for_the_cheapest_calls_however_often_they_are_made(sentry):
+    script = "import os; print({(os.getpid(), os.getuid()) for _ in range(1000)})"
+    assert sentry.output("--deny-syscall=getpid", "--user=7", "python3", "-c", script) == "{(-1, 7)}\n"
 
 
 def test_deny_syscall_refuses_a_name_that_is_no_call(sentry):

@@ -66,11 +66,25 @@ static int open_files(struct changes_saver *saver)
 	return saver->list ? changes_write_header(saver->list) : -errno;
 }
 
+static bool has_anything_to_save(const struct sandbox_spec *spec)
+{
+	for (size_t i = 0; i < spec->view_count; i++) {
+		if (view_has_changes_to_save(&spec->view[i]))
+			return true;
+	}
+	return false;
+}
+
 int changes_saver_create(const struct sandbox_spec *spec, struct changes_saver **created,
 			 struct error *error)
 {
 	const char *path = spec->rules.changes;
 
+	if (!has_anything_to_save(spec))
+		return error_set(error, -EINVAL,
+				 "--changes %s: no mount is copy-on-write, so there would be none; "
+				 "use --cow in place of --rw or --ro",
+				 path);
 	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || access(path, W_OK) < 0)
 		return error_from_errno(error, "--changes %s", path);
 

@@ -140,20 +140,27 @@ static void take_census(pid_t sentry, struct census *census)
 		census->memory_files = size_of_memory_files(census->stubs[i].pid);
 }
 
-static uint64_t total_of(const struct census *census)
-{
-	uint64_t own = census->sentry.overhead + census->sentry.anonymous, shared = 0;
-
-	for (size_t i = 0; i < census->count; i++) {
-		own += census->stubs[i].overhead + census->stubs[i].anonymous;
-		shared += census->stubs[i].shared;
-	}
-	return own + MAX(shared, census->memory_files);
-}
-
 static uint64_t size_of(const struct usage *usage)
 {
 	return usage->overhead + usage->anonymous + usage->shared;
+}
+
+static uint64_t unmapped_files(const struct census *census)
+{
+	uint64_t mapped = 0;
+
+	for (size_t i = 0; i < census->count; i++)
+		mapped += census->stubs[i].shared;
+	return census->memory_files - MIN(mapped, census->memory_files);
+}
+
+static uint64_t total_of(const struct census *census)
+{
+	uint64_t total = census->sentry.overhead + census->sentry.anonymous;
+
+	for (size_t i = 0; i < census->count; i++)
+		total += size_of(&census->stubs[i]);
+	return total + unmapped_files(census);
 }
 
 static int largest_first(const void *first, const void *second)
@@ -168,13 +175,15 @@ static uint64_t kill_largest(struct census *census, pid_t sentry, uint64_t exces
 	if (census->count == 0)
 		return 0;
 	qsort(census->stubs, census->count, sizeof(*census->stubs), largest_first);
-	for (uint64_t freed = 0; freed < excess && kills < census->count; kills++) {
-		const struct usage *victim = &census->stubs[kills];
+	/* The files may go with the first. If they do not, the next sample takes another. */
+	uint64_t freed = unmapped_files(census);
+	do {
+		const struct usage *victim = &census->stubs[kills++];
 
 		if (getsid(victim->pid) == sentry)
 			kill(victim->pid, SIGKILL);
 		freed += size_of(victim);
-	}
+	} while (freed < excess && kills < census->count);
 	return kills;
 }
 

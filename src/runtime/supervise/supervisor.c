@@ -274,6 +274,8 @@ int supervisor_finish(struct supervisor *supervisor, int result, struct error *e
 		record->change_count = changes_saver_finish(supervisor->changes, &cause);
 		if (record->change_count < 0 && record->guest_ended)
 			fail(supervisor, &cause);
+		else if (record->change_count < 0 && watchdog_has_killed())
+			log_message("%s", cause.message);
 	}
 	if (supervisor->failed) {
 		*error = supervisor->failure;
