@@ -37,10 +37,9 @@ restore /sys/fs/cgroup
 
 top=$PWD
 keep "$top"
-engines=$RIG_BUILD/engines
 [[ $RIG_PLACE == host ]] || keep /usr/lib/modules
-overlay /usr "$engines/programs/usr:/usr:$engines/libraries/usr"
-overlay /etc "$engines/programs/etc:/etc"
+overlay /usr "$RIG_LAYERS"
+overlay /etc "$RIG_BUILD/engines/programs/etc:/etc"
 for directory in /var/lib /var/log /var/cache /opt /usr/local; do
 	mount -t tmpfs -o mode=755 rig "$directory"
 done

@@ -34,6 +34,8 @@ PROGRAMS = ["docker.io", "containerd", "runc", "tini", "iptables", "podman", "co
 LIBRARIES = ["libassuan0", "libdevmapper1.02.1", "libglib2.0-0", "libgpgme11", "libip4tc2",
              "libip6tc2", "libmnl0", "libnetfilter-conntrack3", "libnfnetlink0", "libnftnl11",
              "libslirp0", "libsubid4", "libxtables12"]
+# These of a later suite run on the libraries of ours. Podman does not.
+LATER_PROGRAMS = ["docker.io", "docker-cli", "docker-compose", "containerd"]
 KUBERNETES_PACKAGES = ["kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34",
                        "etcd"]
 PLACES = ("host", "guest", "guest-v1")
@@ -64,6 +66,18 @@ def _unpack_engines() -> None:
             together.rename(ENGINES)
     except debian.FetchError as error:
         raise Unavailable(f"cannot get Debian's engines: {error}") from error
+
+
+def _later_engines(name: str) -> Path:
+    tree = BUILD / f"engines-{name}"
+    if not tree.exists():
+        say(f"unpacking Docker and containerd of Debian's {name} into build/{tree.name}/")
+        try:
+            with debian.suite(name) as suite:
+                suite.unpack_together(LATER_PROGRAMS, "programs").rename(tree)
+        except debian.FetchError as error:
+            raise Unavailable(f"cannot get the engines of {name}: {error}") from error
+    return tree
 
 
 def _fetch_kubernetes() -> None:
@@ -122,16 +136,20 @@ def _image() -> bytes:
 
 
 def run(command: Sequence[str], place: str, *, output: Path, seconds: float,
-        runtime: str = "runsc-c", nic: str = "none") -> Finished:
+        runtime: str = "runsc-c", suite: str = SUITE, nic: str = "none") -> Finished:
     """Runs the command in a new rig, where it may write to `output`. Raises Unavailable."""
     if place == "host" and os.geteuid() != 0:
         raise Unavailable("the engines need root")
     if not ENGINES.exists():
         _unpack_engines()
+    layers = [ENGINES / "programs/usr", Path("/usr"), ENGINES / "libraries/usr"]
+    if suite != SUITE:
+        layers.insert(0, _later_engines(suite) / "usr")
     (output / "image.tar").write_bytes(_image())
     # With `container` set, the engines load no AppArmor profile into the host.
     environment = {**PLAIN_ENVIRONMENT, "container": "rig", "RIG_PLACE": place,
-                   "RIG_BUILD": str(BUILD), "RIG_OUTPUT": str(output), "RIG_RUNTIME": runtime}
+                   "RIG_BUILD": str(BUILD), "RIG_OUTPUT": str(output), "RIG_RUNTIME": runtime,
+                   "RIG_SUITE": suite, "RIG_LAYERS": ":".join(map(str, layers))}
     rig = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--mount-proc",
            "--kill-child", *["--net"] * (place == "host"), str(RIG), *command]
     if place == "host":
@@ -190,14 +208,16 @@ def main() -> int:
     parser.add_argument("--place", choices=PLACES, default="host")
     parser.add_argument("--runtime", choices=("runsc-c", "runc"), default="runsc-c",
                         help="runc stands in for ours, to prove a test")
+    parser.add_argument("--suite", default=SUITE,
+                        help="Debian's release, such as trixie or sid, for Docker and containerd")
     parser.add_argument("--seconds", type=int, default=1800, help="the time limit")
     parser.add_argument("pytest", nargs="+", metavar="ARGUMENT", help="for pytest, after --")
     given = parser.parse_args()
-    output = BUILD / f"engine-logs/{given.place}"
+    output = BUILD / f"engine-logs/{given.place}-{given.suite}"
     output.mkdir(parents=True, exist_ok=True)
     try:
         finished = run(_pytest(*given.pytest), given.place, output=output, seconds=given.seconds,
-                       runtime=given.runtime)
+                       runtime=given.runtime, suite=given.suite)
     except Unavailable as error:
         sys.exit(str(error))
     print(f"{finished.stdout}{finished.stderr}the daemons' logs are in {output}")

@@ -120,7 +120,7 @@ def test_exec_shares_the_container_and_has_its_own_user_streams_and_code(docker)
                           "sh", "-c", "cat - /dev/shm/f; echo $(id -u) $WORD $PWD >&2; exit 9",
                           input="in\n")
     assert (done.returncode, done.stdout, done.stderr) == (9, "in\nx\n", "1000 word /www\n")
-    assert docker.attempt("exec", container, "nothing").returncode == 126
+    assert docker.attempt("exec", container, "nothing").returncode in (126, 127)  # by version
     with docker.on_terminal("exec", "-it", container, "sh") as terminal:
         use_shell(terminal)
 
@@ -203,6 +203,22 @@ def test_two_containers_find_each_other_by_name(docker):
     for name, other in (("left", "right"), ("right", "left")):
         get = docker.then("exec", name, "wget", "-qO-", f"http://{other}/")
         assert rig.wait_for(lambda: get.attempt().stdout, get.attempt) == PAGE
+
+
+def test_compose_connects_its_services(docker, tmp_path):
+    if not docker.succeeds("compose", "version"):
+        pytest.skip("this Docker has no Compose; tools.engines --suite trixie has")
+    service = {"image": IMAGE, "runtime": "runsc-c", "stop_grace_period": "0s"}
+    health = {"test": ["CMD", "wget", "-qO-", "127.0.0.1"], "interval": "200ms", "retries": 100}
+    (tmp_path / "compose.json").write_text(json.dumps({"services": {
+        "web": service | {"command": HTTPD, "healthcheck": health},
+        "client": service | {"command": ["wget", "-qO-", "web"],
+                             "depends_on": {"web": {"condition": "service_healthy"}}}}}))
+    compose = docker.then("compose", "--project-name=pair", "--file", tmp_path / "compose.json")
+    try:
+        assert compose("run", "--rm", "--no-TTY", "client") == PAGE
+    finally:
+        compose("down")
 
 
 def test_dockers_seccomp_profile_applies_to_the_guest(docker):

@@ -72,6 +72,7 @@ def guest_node():
     with ThreadPoolExecutor(1) as pool:
         guest = pool.submit(engines.run, [sys.executable, node.__file__], "guest", seconds=3000,
                             output=rig.OUTPUT, runtime=os.environ["RIG_RUNTIME"],
+                            suite=os.environ["RIG_SUITE"],
                             nic=",".join(["user,model=virtio-net-pci", *forwards]))
         nodes = kubectl.then("get", "nodes", "--output=json")
         try:
