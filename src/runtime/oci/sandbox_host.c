@@ -20,6 +20,11 @@ int sandbox_host_prepare(struct sandbox_host *host, const struct monitor_plan *p
 			 struct error *error)
 {
 	host->listener = TRY(sandbox_listen(plan->state, CONTROL_SOCKET, error));
+	if (plan->bundle->spec.egress.count > 0) {
+		host->host_network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+		if (host->host_network < 0)
+			return error_from_errno(error, "cannot open the host's network namespace");
+	}
 	return links_prepare(&host->links, plan->state, plan->bundle->network_namespace,
 			     plan->takes_network, error);
 }
