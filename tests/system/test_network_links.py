@@ -101,6 +101,17 @@ def test_a_large_ping_is_cut_and_joined_both_ways(network, address):
     assert f"20008 bytes from {address}" in output and "wrong data" not in output
 
 
+def test_datagrams_that_linux_sent_as_one_frame_arrive_apart(network):
+    start = "import socket; s = socket.socket(type=socket.SOCK_DGRAM); "
+    guest = await_ready(network.guest(["python3", "-uc", start + (
+        "s.bind(('', 5000)); print('ready'); print([len(s.recv(9999)) for _ in range(3)])")]))
+    udp_segment = 103
+    finish(network.linux(["python3", "-c", start + (
+        f"s.setsockopt(socket.SOL_UDP, {udp_segment}, 1000); "
+        f"s.sendto(bytes(2500), ('{veth.INSIDE}', 5000))")]))
+    assert finish(guest) == "[1000, 1000, 500]\n"
+
+
 def test_ip_and_ss_show_the_guest_its_network(network):
     script = """ip -brief address show eth0; ip route; ping -c1 $0 >/dev/null; ip neighbour
         ls /sys/class/net; python3 -c 'import os, socket
