@@ -27,7 +27,8 @@ def traced(runtime, arguments, *options):
     return log.read_text()
 
 
-@pytest.mark.parametrize("command", ["create", "member", "start", "exec", "pause", "delete"])
+@pytest.mark.parametrize("command", ["create", "delete", *(
+    pytest.param(name, marks=pytest.mark.slow) for name in ("member", "start", "exec", "pause"))])
 def test_delete_cleans_up_after_a_kill_at_any_step(runtime, command):
     container = runtime.container("exec sleep 600")
     container.config["hooks"] = {"prestart": [{"path": "/bin/true"}]}

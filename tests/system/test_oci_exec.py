@@ -197,6 +197,16 @@ def test_a_terminal_that_nobody_reads_holds_up_nothing_else(runtime, container, 
     assert runtime.reap(pid) == 128 + signal.SIGTERM
 
 
+def test_what_an_exec_leaves_behind_does_not_keep_its_terminal(runtime, container, console):
+    pid = exec_detached(container, shell_process("setsid yes & read line", terminal=True),
+                        "--console-socket", console.path)
+    console.accept()
+    console.expect(b"y")
+    os.write(console.master, b"\r")
+    console.read_all()
+    assert runtime.reap(pid) == 0
+
+
 def test_closing_the_master_hangs_up(runtime, container, console):
     pid = exec_detached(container, shell_process("echo up; exec sleep 600", terminal=True),
                         "--console-socket", console.path)

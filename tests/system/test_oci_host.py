@@ -1,6 +1,7 @@
 """Where a container meets the host: networks, user ids and set-id files."""
 
 import os
+import re
 import shutil
 import stat
 import sys
@@ -8,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from bundles import attended_runtime, needs_root
+from bundles import attended_runtime, descendants, needs_root
 from conftest import BUILD, REPOSITORY
 
 sys.path.insert(0, str(REPOSITORY))
@@ -82,6 +83,31 @@ def test_a_container_on_anothers_network_joins_its_sandbox(runtime):
     client.linux["namespaces"][1]["path"] = f"/proc/{server.pid}/ns/net"
     result = client.run()
     assert result.stdout == "hello\n/proc/1\n" and "shares IPC objects" in result.stderr
+
+
+def memory_of(pid):
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            if line.split()[1] == "rw-p" and end - start < 2**28:
+                yield os.pread(memory.fileno(), end - start, start)
+
+
+def test_a_sentry_holds_no_secret_of_the_host_or_of_another_container(runtime, pair):
+    other = runtime.container()
+    other.process["env"].append("TOKEN=secret-of-another")
+    other.start()
+    container = runtime.container()
+    container.process["env"].append("TOKEN=secret-of-its-own")
+    container.linux["namespaces"][1]["path"] = pair[0].path
+    container.config["hooks"] = {"prestart": [{"path": "/bin/true", "env": ["A=secret-of-a-hook"]}]}
+    earlier = descendants()
+    container.start().wait_for("ready")
+    [sentry] = [pid for pid in descendants() - earlier
+                if f"NSpid:\t{pid}\t1\n" in Path(f"/proc/{pid}/status").read_text()]
+    found = {secret for region in memory_of(sentry)
+             for secret in re.findall(rb"secret-of-(?:another|its-own|a-hook)", region)}
+    assert found == {b"secret-of-its-own"}
 
 
 def give_to(directory, user):

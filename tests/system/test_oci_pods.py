@@ -117,6 +117,17 @@ def test_a_member_dies_with_its_monitor_or_its_gofer(runtime, pod):
         wait_until(lambda: "tail" not in pod.shell("cat /proc/[0-9]*/comm; true"))
 
 
+def test_a_pod_on_the_ptrace_platform(runtime):
+    runtime.command.append("--platform=ptrace")
+    sandbox = runtime.container().start().wait_for("ready")
+    busy = member(sandbox, "echo ready; while :; do :; done").start().wait_for("ready")
+    runtime.check("pause", busy.id)
+    runtime.check("resume", busy.id)
+    assert busy.shell("echo $PPID") == "0\n"
+    runtime.check("kill", sandbox.id)
+    assert (sandbox.wait(), busy.wait()) == (7, 128 + signal.SIGKILL)
+
+
 def test_a_member_that_cannot_be_made_spares_the_pod(pod):
     broken, renamed = member(pod), member(pod)
     broken.process["args"] = ["/missing"]

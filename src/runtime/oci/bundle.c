@@ -6,6 +6,7 @@
 #include <sys/sysmacros.h>
 
 #include "runtime/gofer_process.h"
+#include "runtime/oci/aside.h"
 #include "runtime/oci/mount_config.h"
 #include "runtime/oci/namespace_config.h"
 #include "runtime/oci/report.h"
@@ -152,7 +153,6 @@ static int check_config(struct bundle *bundle, const char *root, bool needs_netw
 {
 	const json_t *config = bundle->config;
 
-	TRY(schema_check(config, "", error));
 	TRY(check_version(config, error));
 	TRY(check_name(config, "hostname", error));
 	TRY(check_name(config, "domainname", error));
@@ -166,6 +166,37 @@ static int check_config(struct bundle *bundle, const char *root, bool needs_netw
 	return read_trees(bundle, error);
 }
 
+static int read_file(const struct bundle *bundle, json_t **config, struct error *error)
+{
+	AUTO(string) char *file = string_format("%s/config.json", bundle->path);
+
+	return oci_read_json(file, config, error);
+}
+
+/* Hooks are the host's business, and may be given its secrets. An empty object marks their place. */
+static int read_without_hooks(const void *bundle, json_t **config, struct error *error)
+{
+	struct error cause;
+
+	TRY(read_file(bundle, config, error));
+	if (schema_check(*config, "", &cause) < 0)
+		return error_set(error, -EINVAL, "config.json: %s", cause.message);
+	json_object_clear(json_at(*config, "hooks"));
+	return 0;
+}
+
+int bundle_add_hooks(struct bundle *bundle, struct error *error)
+{
+	AUTO(json) json_t *whole = NULL;
+
+	if (!json_at(bundle->config, "hooks"))
+		return 0;
+	TRY(read_file(bundle, &whole, error));
+	TRY(schema_check(json_at(whole, "hooks"), "hooks", error));
+	json_object_set(bundle->config, "hooks", json_at(whole, "hooks"));
+	return 0;
+}
+
 int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle, struct error *error)
 {
 	struct error cause;
@@ -174,8 +205,7 @@ int bundle_read(const char *path, const char *root, bool needs_network, struct b
 	if (!bundle->path)
 		return error_from_errno(error, "--bundle %s", path);
 
-	AUTO(string) char *file = string_format("%s/config.json", bundle->path);
-	TRY(oci_read_json(file, &bundle->config, error));
+	TRY(run_aside(read_without_hooks, bundle, &bundle->config, error));
 
 	int result = check_config(bundle, root, needs_network, &cause);
 	return result < 0 ? error_set(error, result, "config.json: %s", cause.message) : 0;

@@ -18,4 +18,6 @@ struct bundle {
 
 /* `root` is the directory of state. `bundle` starts zeroed; clean it up either way. */
 int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle, struct error *error);
+/* `config` lacks them until this is called, which must be after the monitor is forked. */
+int bundle_add_hooks(struct bundle *bundle, struct error *error);
 void bundle_cleanup(struct bundle *bundle);

@@ -108,7 +108,6 @@ static json_t *part_for_sentry(const json_t *config)
 {
 	json_t *part = json_deep_copy(config);
 
-	json_object_del(part, "hooks");
 	json_object_del(part, "annotations");
 	json_object_del(json_object_get(part, "linux"), "seccomp");
 	return part;
@@ -139,6 +138,7 @@ static int bring_up(struct creation *creation, bool detached, struct error *erro
 	};
 
 	TRY(monitor_fork(&plan, &creation->monitor, error));
+	TRY(bundle_add_hooks(&creation->bundle, error));
 	state->monitor = host_process_of(creation->monitor.pid);
 	TRY(state_save(state, error));
 	TRY(enter_cgroup(creation, error));

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/oci/aside.h"
 #include "runtime/oci/id_mappings.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
@@ -85,23 +86,39 @@ static bool holds_pids(const struct container_state *state, const char *path)
 	return strcmp(own, path) == 0;
 }
 
-/* The id of the live container whose namespace is at `path`, or NULL. Free it. */
-static char *find_holder(const char *root, const char *path,
-			 bool (*holds)(const struct container_state *state, const char *path))
-{
-	AUTO(string_list) struct string_list ids = {0};
-	struct error unused;
+struct search {
+	const char *root, *path;
+	bool (*holds)(const struct container_state *state, const char *path);
+};
 
-	if (path)
-		state_list_ids(root, &ids, &unused);
+static int search_states(const void *context, json_t **found, struct error *error)
+{
+	const struct search *search = context;
+	AUTO(string_list) struct string_list ids = {0};
+
+	*found = json_object();
+	TRY(state_list_ids(search->root, &ids, error));
 	for (size_t i = 0; i < ids.count; i++) {
 		AUTO(container_state) struct container_state state = {0};
 
-		if (state_load(root, ids.items[i], false, &state, &unused) == 0 &&
-		    state.status != STATUS_STOPPED && holds(&state, path))
-			return string_copy(state.id);
+		if (state_load(search->root, ids.items[i], false, &state, error) == 0 &&
+		    state.status != STATUS_STOPPED && search->holds(&state, search->path))
+			return json_object_set_new(*found, "id", json_string(state.id));
 	}
-	return NULL;
+	return 0;
+}
+
+/* Gives the id of the live container whose namespace is at the path, if there is one. */
+static int find_holder(struct search search, char **id, struct error *error)
+{
+	AUTO(json) json_t *found = NULL;
+
+	/* The states hold the environments of other containers. */
+	if (search.path)
+		TRY(run_aside(search_states, &search, &found, error));
+	if (json_text_at(found, "id"))
+		*id = string_copy(json_text_at(found, "id"));
+	return 0;
 }
 
 static int settle_sharing(struct bundle *bundle, const char *root, const json_t *namespaces,
@@ -120,7 +137,7 @@ static int settle_sharing(struct bundle *bundle, const char *root, const json_t 
 		report_warning("linux.namespaces: the container shares IPC objects with the others "
 			       "of the sandbox %.300s",
 			       bundle->sandbox_id);
-	bundle->pids_owner = find_holder(root, pids, holds_pids);
+	TRY(find_holder((struct search){root, pids, holds_pids}, &bundle->pids_owner, error));
 	if (pids && !bundle->pids_owner)
 		return error_set(error, -ENOTSUP,
 				 "linux.namespaces: %.600s is not the pid namespace of a container",
@@ -136,8 +153,11 @@ int namespace_config_read(struct bundle *bundle, const char *root, bool needs_ne
 	const char *pod = pod_of(json_at(bundle->config, "annotations"));
 
 	bundle->network_namespace = json_text_at(find_namespace(namespaces, "network"), "path");
-	bundle->sandbox_id = pod ? string_copy(pod)
-				 : find_holder(root, bundle->network_namespace, holds_network);
+	if (pod)
+		bundle->sandbox_id = string_copy(pod);
+	else
+		TRY(find_holder((struct search){root, bundle->network_namespace, holds_network},
+				&bundle->sandbox_id, error));
 	for (size_t i = 0; i < json_array_size(namespaces); i++)
 		TRY(check_namespace(bundle, namespaces, i, error));
 	/* A configuration that lists none says nothing of sharing, and gets all of its own. */

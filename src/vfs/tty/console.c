@@ -199,6 +199,8 @@ void console_close(struct tty *tty)
 {
 	struct console *console = console_of(tty);
 
+	/* Processes that were left behind must not keep adding to the output. */
+	tty->hang_ups++;
 	while (!tty->disconnected && send_waiting(console) == -EAGAIN)
 		wait_on_uninterruptible(&tty->events);
 	loop_unwatch(&console->channel);
