@@ -75,10 +75,10 @@ def dockerd(containerd):
     docker = Docker()
     socket = Path("/run/docker.sock")
     # Unless it is given a name server, Docker asks a public one. No test in a guest needs a link.
-    network = (["--bip=172.30.0.1/24", "--dns=172.30.0.1"] if rig.PLACE == "host" else
+    network = (["--bip=172.30.0.1/24"] if rig.PLACE == "host" else
                ["--bridge=none", "--iptables=false"])
     with rig.daemon("dockerd", "--containerd=/run/containerd/containerd.sock", *network,
-                    "--shutdown-timeout=1",
+                    "--dns=172.30.0.1", "--shutdown-timeout=1",
                     ready=lambda: socket.exists() and docker.succeeds("version")):
         docker("load", "-i", IMAGE_ARCHIVE)
         yield docker
