@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
 from tools import behaviour, process, vm
+from tools.ordinary_user import ORDINARY_ID
 from tools.process import Command, Finished
 from tools.project import BUILD, CORES, PYTHON, TOP, build
 from tools.results import SKIP, Result, verdict
@@ -26,6 +27,9 @@ SECONDS_A_GUEST = 2 * 3600
 EXIT_OWN_ERROR = 125
 # To the stub, this is a vCPU that never gets anywhere: KVM_RUN fails with EINTR.
 STUCK_VCPU = "ioctl:1&0xffffffff==0xae80=4"
+# As before Linux 5.16, a vCPU cannot share the host's time stamp counter.
+NO_SHARED_COUNTER = "ioctl:1&0xffffffff==0x4018aee1=22"
+NO_DIRECT_COPIES = "process_vm_readv=1"
 
 # Calls, faults, vector state, signals, forks and threads, in a few seconds each.
 SHORT_FORM = {
@@ -60,12 +64,11 @@ def _prints(name: str, expected: str, finished: Finished) -> list[Result]:
                     f"expected {expected!r}, and got {finished.explain()}")]
 
 
-def _program(platform: str, name: str, command: Command) -> Check:
-    job = Job(command, exposed=[PROGRAMS])
-    on_linux = Linux().run(job)
+def _program(platform: str, name: str, command: Command, wrapper: Command = ()) -> Check:
+    on_linux = Linux().run(Job(command))
     if not on_linux.ok:
         return Check(["true"], lambda _: [verdict(f"linux/{name}", False, on_linux.explain())])
-    return Check(Sentry(platform).command(job),
+    return Check(Sentry(platform).command(Job(command, exposed=[PROGRAMS], wrapper=wrapper)),
                  partial(_prints, f"{platform}/{name}", on_linux.stdout))
 
 
@@ -89,11 +92,32 @@ def _after(script: str) -> list[str]:
     return ["unshare", "--mount", "sh", "-ec", f'{script}; exec "$@"', "sh"]
 
 
+def _as_ordinary_user(device_mode: int) -> list[str]:
+    """In the group of /dev/kvm. What lies on the way to the program is opened up for it."""
+    way = shlex.join(map(str, {*BUILD.parents, BUILD, *PROGRAMS.parents}))
+    return [*_after(f"chmod o+x {way}; chgrp {ORDINARY_ID + 1} /dev/kvm; "
+                    f"chmod {device_mode} /dev/kvm"),
+            "setpriv", f"--reuid={ORDINARY_ID}", f"--regid={ORDINARY_ID}",
+            f"--groups={ORDINARY_ID + 1}"]
+
+
+def _lesser_hosts() -> list[Check]:
+    vdso = Job(["sh", "-ec", "date >/dev/null; LD_SHOW_AUXV=1 /bin/true | grep SYSINFO | wc -l"])
+    no_counter = replace(vdso, wrapper=[WITHOUT, NO_SHARED_COUNTER, "--"])
+    return [
+        Check(Sentry("kvm").command(vdso), partial(_prints, "kvm/vdso", "1\n")),
+        Check(Sentry("kvm").command(no_counter), partial(_prints, "kvm/no-vdso", "0\n")),
+        _program("kvm", "no-direct-copies", PIPELINE, [WITHOUT, NO_DIRECT_COPIES, "--"]),
+        _program("kvm", "ordinary-user", PIPELINE, _as_ordinary_user(device_mode=660)),
+    ]
+
+
 def _refusals() -> list[Check]:
     reload = "/run/vm/modprobe -r kvm_amd; /run/vm/modprobe kvm_amd"
     return [
         _refusal("no-device", "cannot open /dev/kvm",
                  *_after("mount -t tmpfs none /dev; mknod -m 666 /dev/null c 1 3")),
+        _refusal("no-access", "you may not open /dev/kvm", *_as_ordinary_user(device_mode=600)),
         _refusal("another-device", "does not answer as KVM",
                  *_after("mount --bind /dev/null /dev/kvm")),
         _refusal("a-stuck-machine", "did not .* in time", WITHOUT, STUCK_VCPU, "--"),
@@ -151,7 +175,7 @@ def whole(platform: str) -> Callable[[], Iterator[Result]]:
         checks.append(_stub_reach(platform))
         if platform == "kvm":
             checks += [_program(platform, *program) for program in REAL_PROGRAMS.items()]
-            checks += _refusals()
+            checks += _lesser_hosts() + _refusals()
         return checks
 
     def stage() -> Iterator[Result]:

@@ -62,6 +62,7 @@ struct platform_layout {
 	guest_addr limit;	   /* guest mappings end below this */
 	struct address_range vdso; /* the code; empty if the host has none */
 	struct address_range vvar; /* its data, which lies just below */
+	bool vdso_is_wrong;	   /* it is mapped all the same, but no program is to be told */
 };
 
 /*

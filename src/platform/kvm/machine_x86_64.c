@@ -198,6 +198,7 @@ void machine_free(struct space *space)
 {
 	struct machine *machine = (struct machine *)space->own;
 
+	heap_uncharge(machine->tables_used * PAGE_BYTES);
 	if (machine->system)
 		munmap(machine->system, SYSTEM_BYTES);
 }

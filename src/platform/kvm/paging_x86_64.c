@@ -7,6 +7,7 @@
  */
 #include <string.h>
 
+#include "base/heap.h"
 #include "platform/kvm/internal.h"
 
 #define PRESENT 0x1ULL
@@ -80,7 +81,7 @@ static bool split(struct machine *machine, uint64_t *entry, uint64_t level)
 	uint64_t table = SYSTEM_TABLE_POOL + machine->tables_used * PAGE_BYTES;
 	uint64_t whole = SHARED_LOAD(*entry), lower = level / ENTRIES;
 
-	if (table == SYSTEM_VCPUS)
+	if (table == SYSTEM_VCPUS || heap_charge(PAGE_BYTES) < 0)
 		return false;
 	machine->tables_used++;
 	for (guest_addr address = 0; (whole & PRESENT) && address < level; address += lower)
@@ -142,11 +143,13 @@ void thread_allow_execution(struct thread *thread, guest_addr address, struct ad
 
 void paging_forbid_execution(struct machine *machine, guest_addr start, uint64_t length)
 {
+	/* No honest walk is longer, and one through tables that form a loop must end too. */
+	size_t steps = (machine->tables_used + 1) * ENTRIES;
 	uint64_t level;
 
 	if (!machine->system)
 		return;
-	for (guest_addr address = start; address < start + length;
+	for (guest_addr address = start; address < start + length && steps-- > 0;
 	     address = ALIGN_DOWN(address, level) + level) {
 		uint64_t *entry = find_entry(machine, address, &level);
 

@@ -65,9 +65,8 @@ static int make_call(struct test *test)
 		return -EIO;
 
 	/* With another counter the vDSO would tell the wrong time, so guests do without it. */
-	if (arguments[0] < before || arguments[0] > __builtin_ia32_rdtsc())
-		test->platform->layout.vdso = test->platform->layout.vvar =
-			(struct address_range){0};
+	test->platform->layout.vdso_is_wrong =
+		arguments[0] < before || arguments[0] > __builtin_ia32_rdtsc();
 	return 0;
 }
 

@@ -51,7 +51,8 @@ static void fill_auxv(struct image *image, const struct program *program,
 {
 	const struct elf_file *elf = &program->main;
 	const struct creds *creds = identity->creds;
-	guest_addr vdso = platform_layout(image->mm->kernel->options.platform)->vdso.start;
+	const struct platform_layout *layout = platform_layout(image->mm->kernel->options.platform);
+	guest_addr vdso = layout->vdso_is_wrong ? 0 : layout->vdso.start;
 	const Elf64_auxv_t auxv[AUXV_ENTRIES] = {
 		{vdso ? AT_SYSINFO_EHDR : AT_IGNORE, {vdso}},
 		{AT_MINSIGSTKSZ, {machine_signal_stack_bytes()}},
