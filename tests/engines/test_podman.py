@@ -28,7 +28,8 @@ def ordinary_user():
     for directory in (home, runtime):
         directory.mkdir(parents=True, mode=0o700)
         os.chown(directory, USER, USER)
-    with open("/etc/passwd", "a") as users:
+    with open("/etc/passwd", "a") as users, open("/etc/group", "a") as groups:
+        groups.write(f"rootless:x:{USER}:\n")
         users.write(f"rootless:x:{USER}:{USER}::{home}:/bin/sh\n")
     for kind in "ug":
         rig.write(f"/etc/sub{kind}id", f"rootless:{SUBORDINATE_IDS}:65536\n")
@@ -74,6 +75,26 @@ def test_files_in_a_volume_belong_to_the_mapped_users(podman):
     directory = Path(podman("volume", "inspect", "--format={{.Mountpoint}}", volume).strip())
     owners = [(directory / name).stat().st_uid for name in ("root", "user")]
     assert owners == ([USER, SUBORDINATE_IDS + 999] if podman.options else [0, 1000])
+
+
+def test_keep_id_makes_the_user_the_owner_of_their_own_files(podman):
+    if not podman.options:
+        pytest.skip("Podman allows keep-id only without root")
+    home = podman.options["cwd"]
+    assert podman("run", "--rm", "--network=none", "--userns=keep-id", "-v", f"{home}:/v", IMAGE,
+                  "sh", "-c", "touch /v/mine; id -u; stat -c %u /v/mine") == f"{USER}\n{USER}\n"
+    assert (home / "mine").stat().st_uid == USER
+
+
+def test_the_containers_of_a_pod_share_localhost(podman):
+    if not podman.options:
+        pytest.skip("for root's pod Podman makes a cgroup, and a rig's are read-only")
+    podman("pod", "create", "--name=pair", "--network=none", f"--infra-image={IMAGE}",
+           "--infra-command=/bin/sleep 1000")
+    podman("run", "-d", "--pod=pair", IMAGE, *HTTPD)
+    assert podman("run", "--rm", "--pod=pair", IMAGE, "sh", "-c",
+                  "until wget -qO- 127.0.0.1; do usleep 10000; done") == PAGE
+    podman("pod", "rm", "--force", "--time=0", "pair")
 
 
 @pytest.mark.parametrize("network, port", [
