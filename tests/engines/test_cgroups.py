@@ -12,7 +12,7 @@ from test_docker import check_pause
 
 pytestmark = pytest.mark.cgroups
 
-MIB = 1 << 34
+MIB = 1 << 20
 V2 = rig.PLACE != "guest-v1"
 runtime = Tool(rig.RUNTIME, "--root=/run/docker/runtime-runc/moby")
 
