@@ -16,7 +16,7 @@ Sampler = Callable[[Runtime], float]
 
 
 def job(role: str, name: str, *arguments: str) -> Job:
-    return Job(["/bin/sh", "-e", SCRIPTS / "network.sh", role, name, *arguments], seconds=60,
+    return Job(["/bin/sh", "-e", SCRIPTS / "network.sh", role, name, *arguments],
                exposed=[SCRIPTS, servers.UNPACKED], env=servers.need(PROGRAMS[name]))
 
 
