@@ -22,6 +22,7 @@ static void run(struct thread *thread, struct registers *regs, struct stop *stop
 static const struct platform_kind kind = {.uses_parcels = true, .run = run};
 static struct platform platform = {
 	.kind = &kind, .layout.limit = INT64_MAX, .max_threads = 1, .max_slots = 1};
+static struct lane lane = {.platform = &platform};
 static struct thread *thread;
 static struct input input;
 static bool in_use;
@@ -29,15 +30,15 @@ static size_t approvals_left;
 
 static void start(void)
 {
-	struct list *lists[] = {&platform.spaces, &platform.unborn,  &platform.busy,
-				&platform.parked, &platform.to_wake, &platform.spinning};
+	struct list *lists[] = {&platform.spaces,   &platform.unborn, &platform.to_wake,
+				&platform.spinning, &lane.busy,	      &lane.parked};
 	struct space *space;
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		list_init(lists[i]);
 	platform.slots_fd = memfd_create("mailboxes", 0);
 	ASSERT(ftruncate(platform.slots_fd, SLOT_BYTES) == 0);
-	ASSERT(space_allocate(&platform, &space, &thread) == 0);
+	ASSERT(space_allocate(&lane, &space, &thread) == 0);
 	thread_register(thread, NO_SUCH_PROCESS);
 
 	char *end = (char *)(thread->box + 1);
@@ -109,7 +110,7 @@ static void make_held_call(long number, const uint64_t arguments[6])
 	struct seccomp_data call = {.nr = (int)number};
 
 	memcpy(call.args, arguments, sizeof(call.args));
-	held_call_receive(&platform, NO_SUCH_PROCESS, &call, 0);
+	held_call_receive(&lane, NO_SUCH_PROCESS, &call, 0);
 	if (!list_linked(&thread->wake_link) || !thread->approve)
 		return;
 	/* Only the call that was ordered, and only as often. */
@@ -191,6 +192,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	revive();
 	fibers_trim();
-	ASSERT(heap_in_use() == heap_before && platform.busy_count + platform.parked_count == 0);
+	ASSERT(heap_in_use() == heap_before && lane.busy_count + lane.parked_count == 0);
 	return 0;
 }
