@@ -9,7 +9,7 @@ PROGRAM = ["/sentry", "run", "--cwd", "/tmp", "sh", "-c", "echo sandboxed >file;
 
 
 def in_a_container(docker, *flags):
-    return docker.attempt("run", "--rm", "--network=none", "--volume",
+    return docker.attempt("run", "--runtime=plain", "--rm", "--network=none", "--volume",
                           f"{rig.BUILD / 'sentry'}:/sentry:ro", *flags, IMAGE, *PROGRAM)
 
 

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	write_bundle(data, size);
 
-	int result = bundle_read(BUNDLE, true, &bundle, &error);
+	int result = bundle_read(BUNDLE, BUNDLE, true, &bundle, &error);
 	if (result == 0)
 		result = cgroup_limits_from_oci(json_at(bundle.config, "linux.resources"), &limits,
 						&error);
