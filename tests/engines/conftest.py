@@ -79,6 +79,7 @@ def dockerd(containerd):
                ["--bridge=none", "--iptables=false"])
     with rig.daemon("dockerd", "--containerd=/run/containerd/containerd.sock", *network,
                     "--dns=172.30.0.1", "--shutdown-timeout=1",
+                    f"--add-runtime=plain={rig.TOP}/tests/engines/runc-without-cgroups.sh",
                     ready=lambda: socket.exists() and docker.succeeds("version")):
         docker("load", "-i", IMAGE_ARCHIVE)
         yield docker
