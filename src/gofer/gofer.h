@@ -29,10 +29,10 @@ struct gofer_config {
 	const struct guard *guard; /* what stays read-only in writable exports; NULL for nothing */
 	/*
 	 * True when root starts the sandbox, and the gofer's user namespace maps every id to
-	 * itself, or a container's ids. The gofer then becomes nobody, and keeps only the capabilities that its exports
-	 * need. Otherwise the namespace maps the caller's user and group to 0, and no other. The
-	 * caller's files are then shown as belonging to `guest_uid` and `guest_gid`, and all others
-	 * to root.
+	 * itself, or a container's ids. The gofer then becomes nobody, and keeps only the
+	 * capabilities that its exports need. Otherwise the namespace maps the caller's user and
+	 * group to 0, and no other. The caller's files are then shown as belonging to `guest_uid`
+	 * and `guest_gid`, and all others to root.
 	 */
 	bool maps_all_ids;
 	uid_t guest_uid;

@@ -134,8 +134,8 @@ struct gofer_root {
 
 /*
  * The gofer speaks first. With a writable export, the greeting brings a pipe of sync results. With
- * that or a volume, an inotify descriptor follows, if the host had one to spare. The client answers with one byte, which
- * may bring a doorbell (gofer/doorbell.h).
+ * that or a volume, an inotify descriptor follows, if the host had one to spare. The client answers
+ * with one byte, which may bring a doorbell (gofer/doorbell.h).
  */
 struct gofer_greeting {
 	int32_t error;

@@ -83,8 +83,9 @@ int proc_show_stat(const struct proc_view *view, struct text *text)
 	char state = proc_task_state(task);
 
 	text_printf(text, "%d (%s) %c %d %d %d %d %d %u 0 0 0 0", task_id(task), task->name, state,
-		    process_parent_id(process), process_group_id(process), process_session_id(process),
-		    (int)process_terminal_device(process), process_terminal_group_id(process),
+		    process_parent_id(process), process_group_id(process),
+		    process_session_id(process), (int)process_terminal_device(process),
+		    process_terminal_group_id(process),
 		    PF_RANDOMIZE | (task->exiting ? PF_EXITING : 0) |
 			    (process->has_execed ? 0 : PF_FORKNOEXEC));
 	append_stat_schedule(view, text);

@@ -70,8 +70,9 @@ struct process_signals {
 	int unreported_stop; /* the signal, or 0 */
 	bool unreported_continue;
 
-	bool protected; /* as PID 1 is: no default action applies but those of SIGKILL and SIGSTOP */
-	bool dumping; /* one task is writing a core file, and the others must keep still */
+	bool protected; /* as PID 1 is: no default action applies but those of SIGKILL and SIGSTOP
+			 */
+	bool dumping;	/* one task is writing a core file, and the others must keep still */
 };
 
 struct task_signals {

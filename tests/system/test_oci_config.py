@@ -174,7 +174,8 @@ def test_mount_options_hold(runtime, tmp_path):
         {"destination": "/small", "type": "tmpfs", "options": ["size=4k", "mode=750"]})
     assert container.output().splitlines() == [
         "ran", "sh: /noexec/program: Permission denied", "touch: /ro/x: Read-only file system",
-        "mount: permission denied (are you root?)", "umount: can't unmount /noexec: Invalid argument",
+        "mount: permission denied (are you root?)",
+        "umount: can't unmount /noexec: Invalid argument",
         "2", "750", "No space"]
 
 
@@ -192,7 +193,8 @@ def test_tmpcopyup_copies_what_it_covers(runtime):
 
 def test_masked_and_read_only_paths(runtime):
     container = runtime.container("""exec 2>&1; cat /proc/meminfo /secret; ls /bin/../vault
-        touch /etc/x /vault/x; echo a > /proc/sys/kernel/hostname; cat /dev/myzero | head -c 3 | wc -c""")
+        touch /etc/x /vault/x; echo a > /proc/sys/kernel/hostname
+        cat /dev/myzero | head -c 3 | wc -c""")
     (container.rootfs / "secret").write_text("hidden")
     (container.rootfs / "vault/inner").mkdir(parents=True)
     container.linux |= {

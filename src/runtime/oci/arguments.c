@@ -108,10 +108,11 @@ void arguments_print_help(const struct oci_flag *flags)
 		if (!flags->help)
 			continue;
 
-		AUTO(string) char *letter =
+		AUTO(string)
+		char *letter =
 			flags->letter ? string_format("-%c, ", flags->letter) : string_copy("");
-		AUTO(string) char *usage =
-			string_format("%s--%s %s", letter, flags->name, flags->value ?: "");
+		AUTO(string)
+		char *usage = string_format("%s--%s %s", letter, flags->name, flags->value ?: "");
 		printf("  %-*s %s\n", HELP_COLUMN, usage, flags->help);
 	}
 }

@@ -1,6 +1,7 @@
 /*
  * Work in a process that is thrown away. A sentry is a fork of the command that creates it, and
- * inherits its memory, freed or not. So that command must never have read what a guest may not know.
+ * inherits its memory, freed or not. So that command must never have read what a guest may not
+ * know.
  */
 #pragma once
 

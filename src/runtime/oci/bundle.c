@@ -43,7 +43,8 @@ static bool is_private(const char *path)
 
 		*slash = '\0';
 		if (stat(above, &status) == 0 && status.st_uid == geteuid() &&
-		    !(status.st_mode & S_IXOTH) && (!(status.st_mode & S_IXGRP) || status.st_gid == 0))
+		    !(status.st_mode & S_IXOTH) &&
+		    (!(status.st_mode & S_IXGRP) || status.st_gid == 0))
 			return true;
 	}
 	return false;
@@ -53,7 +54,8 @@ static int add_host_tree(struct bundle *bundle, const char *field, const char *p
 			 enum view_kind kind, struct error *error)
 {
 	struct sandbox_spec *spec = &bundle->spec;
-	AUTO(string) char *given =
+	AUTO(string)
+	char *given =
 		path[0] == '/' ? string_copy(path) : string_format("%s/%s", bundle->path, path);
 	AUTO(string) char *source = realpath(given, NULL);
 	/* The sentry places the trees by the configuration, so their targets only number them. */
@@ -70,13 +72,14 @@ static int add_host_tree(struct bundle *bundle, const char *field, const char *p
 				 "%s: %s is a socket, pipe or device of the host, which the "
 				 "sandbox cannot reach",
 				 field, source);
-	spec_add_view(spec, &(struct view_entry){.kind = kind,
-						 .target = target,
-						 .source = source,
-						 .is_directory = S_ISDIR(status.st_mode),
-						 .volume = !is_root,
-						 .keeps_set_id = is_root && kind == VIEW_READ_WRITE &&
-								 is_private(source)});
+	spec_add_view(spec,
+		      &(struct view_entry){.kind = kind,
+					   .target = target,
+					   .source = source,
+					   .is_directory = S_ISDIR(status.st_mode),
+					   .volume = !is_root,
+					   .keeps_set_id = is_root && kind == VIEW_READ_WRITE &&
+							   is_private(source)});
 	return 0;
 }
 
@@ -149,7 +152,8 @@ static int check_devices(const json_t *config, struct error *error)
 	return 0;
 }
 
-static int check_config(struct bundle *bundle, const char *root, bool needs_network, struct error *error)
+static int check_config(struct bundle *bundle, const char *root, bool needs_network,
+			struct error *error)
 {
 	const json_t *config = bundle->config;
 
@@ -173,7 +177,7 @@ static int read_file(const struct bundle *bundle, json_t **config, struct error 
 	return oci_read_json(file, config, error);
 }
 
-/* Hooks are the host's business, and may be given its secrets. An empty object marks their place. */
+/* Hooks are the host's business, and may be given its secrets. An empty object marks them. */
 static int read_without_hooks(const void *bundle, json_t **config, struct error *error)
 {
 	struct error cause;
@@ -197,7 +201,8 @@ int bundle_add_hooks(struct bundle *bundle, struct error *error)
 	return 0;
 }
 
-int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle, struct error *error)
+int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle,
+		struct error *error)
 {
 	struct error cause;
 

@@ -13,11 +13,12 @@ struct bundle {
 
 	char *sandbox_id;	       /* of the pod that it joins, or NULL */
 	const char *network_namespace; /* a path, or NULL for a new one */
-	char *pids_owner; /* the container whose PID namespace it joins, or NULL */
+	char *pids_owner;	       /* the container whose PID namespace it joins, or NULL */
 };
 
 /* `root` is the directory of state. `bundle` starts zeroed; clean it up either way. */
-int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle, struct error *error);
+int bundle_read(const char *path, const char *root, bool needs_network, struct bundle *bundle,
+		struct error *error);
 /* `config` lacks them until this is called, which must be after the monitor is forked. */
 int bundle_add_hooks(struct bundle *bundle, struct error *error);
 void bundle_cleanup(struct bundle *bundle);

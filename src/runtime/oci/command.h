@@ -10,8 +10,8 @@
 struct oci_flag {
 	const char *name; /* NULL ends a table */
 	char letter;
-	const char *value; /* what the help calls its value; NULL if it is a switch */
-	const char *help;  /* NULL hides it */
+	const char *value;   /* what the help calls its value; NULL if it is a switch */
+	const char *help;    /* NULL hides it */
 	const char *refusal; /* why we cannot honour it */
 };
 

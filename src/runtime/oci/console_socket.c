@@ -19,7 +19,8 @@ static int connect_to(const char *path)
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
-		AUTO(fd) int fd = (int)TRY(host_result(socket(AF_UNIX, types[i] | SOCK_CLOEXEC, 0)));
+		AUTO(fd)
+		int fd = (int)TRY(host_result(socket(AF_UNIX, types[i] | SOCK_CLOEXEC, 0)));
 
 		if (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
 			return fd_take(&fd);
@@ -39,7 +40,8 @@ int console_socket_send(const char *path, int master, struct error *error)
 					    &(struct descriptors){.numbers = {master}, .count = 1});
 
 	if (result < 0)
-		return error_set(error, result, "--console-socket %s: %s", path, errno_text(result));
+		return error_set(error, result, "--console-socket %s: %s", path,
+				 errno_text(result));
 	return 0;
 }
 
@@ -47,7 +49,8 @@ int console_socket_open_terminal(struct winsize size, struct error *error)
 {
 	const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
 	AUTO(fd) int master = posix_openpt(flags);
-	AUTO(fd) int terminal =
+	AUTO(fd)
+	int terminal =
 		master >= 0 && unlockpt(master) == 0 ? ioctl(master, TIOCGPTPEER, flags) : -1;
 
 	if (terminal < 0 || ioctl(terminal, TIOCSWINSZ, &size) < 0 ||

@@ -99,5 +99,6 @@ int links_unpack(struct request *request, struct netns *netns)
 	netns->dns_relay.channel = fd_take(&request->dns_relay);
 	for (size_t i = 0; i < netns->link_count; i++)
 		netns->links[i].socket = fd_take(&request->links[i]);
-	return pread(request->document, netns->routes, routes_size, sizeof(*netns)) < 0 ? -errno : 0;
+	return pread(request->document, netns->routes, routes_size, sizeof(*netns)) < 0 ? -errno
+											: 0;
 }

@@ -73,8 +73,9 @@ static int create_tmpfs(struct builder *builder, const struct mount_config *moun
 			&covered) < 0)
 		return create_of_type(builder, "tmpfs", mount->data, created);
 
-	AUTO(string) char *options = string_format(
-		"mode=%o,%s", path_inode(&covered)->mode & PERMISSION_BITS, mount->data);
+	AUTO(string)
+	char *options = string_format("mode=%o,%s", path_inode(&covered)->mode & PERMISSION_BITS,
+				      mount->data);
 	TRY(create_of_type(builder, "tmpfs", options, created));
 	return mount->copies_up ? tree_copy(&builder->root, &covered, *created) : 0;
 }
@@ -139,8 +140,7 @@ static bool mounts_dev(const struct mount_list *mounts)
 	return false;
 }
 
-static int add_mounts(struct builder *builder, const struct mount_list *mounts,
-		      struct error *error)
+static int add_mounts(struct builder *builder, const struct mount_list *mounts, struct error *error)
 {
 	/* No device can be made in the host's files. */
 	static const struct mount_config dev = {MOUNT_TMPFS, "/dev", .type = "tmpfs",
@@ -174,9 +174,10 @@ static int add_device(struct builder *builder, const json_t *device)
 	TRY(setup_caller_init(&owner, builder->tree->fs, json_integer_value(json_at(device, "uid")),
 			      json_integer_value(json_at(device, "gid"))));
 
-	int result = setup_node(&owner, json_text_at(device, "path"), S_IFCHR | (mode & ACCESSPERMS),
-				makedev(json_integer_value(json_at(device, "major")),
-					json_integer_value(json_at(device, "minor"))));
+	int result =
+		setup_node(&owner, json_text_at(device, "path"), S_IFCHR | (mode & ACCESSPERMS),
+			   makedev(json_integer_value(json_at(device, "major")),
+				   json_integer_value(json_at(device, "minor"))));
 	return result == -EEXIST ? 0 : result;
 }
 

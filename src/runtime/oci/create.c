@@ -79,7 +79,8 @@ static int read_request(struct creation *creation, struct error *error)
 	struct bundle *bundle = &creation->bundle;
 
 	TRY(read_network_flag(creation, error));
-	TRY(bundle_read(call_value(call, "bundle") ?: ".", call->root, creation->takes_network, bundle, error));
+	TRY(bundle_read(call_value(call, "bundle") ?: ".", call->root, creation->takes_network,
+			bundle, error));
 	TRY(read_platform_flag(creation, error));
 	TRY(container_policy_apply(call, bundle, &creation->takes_network, error));
 	bundle->spec.strace = call_switch(call, "strace");
@@ -207,7 +208,21 @@ static const struct oci_flag flags[] = {
 };
 
 const struct oci_command oci_create = {
-	"create", "ID",	    "set up a container from a bundle, ready to start", create, 1,
-	1,	  flags + 3};
+	.name = "create",
+	.operands = "ID",
+	.help = "set up a container from a bundle, ready to start",
+	.run = create,
+	.min_operands = 1,
+	.max_operands = 1,
+	.flags = flags + 3,
+};
+
 const struct oci_command oci_run = {
-	"run", "ID", "create and start a container, wait for it, and delete it", run, 1, 1, flags};
+	.name = "run",
+	.operands = "ID",
+	.help = "create and start a container, wait for it, and delete it",
+	.run = run,
+	.min_operands = 1,
+	.max_operands = 1,
+	.flags = flags,
+};

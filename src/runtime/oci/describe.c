@@ -36,7 +36,8 @@ static const char example[] =
 	"    {\"destination\": \"/dev\", \"type\": \"tmpfs\", \"source\": \"tmpfs\",\n"
 	"     \"options\": [\"nosuid\", \"mode=755\", \"size=65536k\"]},\n"
 	"    {\"destination\": \"/dev/pts\", \"type\": \"devpts\", \"source\": \"devpts\",\n"
-	"     \"options\": [\"nosuid\", \"noexec\", \"ptmxmode=0666\", \"mode=0620\", \"gid=5\"]},\n"
+	"     \"options\": [\"nosuid\", \"noexec\", \"ptmxmode=0666\", \"mode=0620\", "
+	"\"gid=5\"]},\n"
 	"    {\"destination\": \"/dev/shm\", \"type\": \"tmpfs\", \"source\": \"shm\",\n"
 	"     \"options\": [\"nosuid\", \"noexec\", \"nodev\", \"mode=1777\", \"size=65536k\"]},\n"
 	"    {\"destination\": \"/sys\", \"type\": \"sysfs\", \"source\": \"sysfs\",\n"
@@ -51,7 +52,8 @@ static const char example[] =
 
 static int write_example(const struct oci_call *call, struct error *error)
 {
-	AUTO(string) char *path = string_format("%s/config.json", call_value(call, "bundle") ?: ".");
+	AUTO(string)
+	char *path = string_format("%s/config.json", call_value(call, "bundle") ?: ".");
 	AUTO(json) json_t *config = must_have(json_loads(example, 0, NULL));
 	json_t *arguments = json_object_get(json_object_get(config, "process"), "args");
 
@@ -76,15 +78,16 @@ static int print_features(const struct oci_call *call, struct error *error)
 	json_t *capabilities = json_array();
 
 	for (int number = 0; capability_name(number); number++)
-		json_array_append_new(capabilities, json_sprintf("CAP_%s", capability_name(number)));
+		json_array_append_new(capabilities,
+				      json_sprintf("CAP_%s", capability_name(number)));
 
-	json_t *sandbox = json_pack(
-		"{s[sssssss] so s{sb sb sb sb} so s{sb} s{sb} s{sb} s{s{sb}}}", "namespaces",
-		"cgroup", "ipc", "mount", "network", "pid", "user", "uts", "capabilities",
-		capabilities, "cgroup", "v1", true, "v2", true, "systemd", true, "systemdUser", true,
-		"seccomp", seccomp_profile_features(), "apparmor", "enabled", false, "selinux",
-		"enabled", false, "intelRdt", "enabled", false, "mountExtensions", "idmap",
-		"enabled", false);
+	json_t *sandbox =
+		json_pack("{s[sssssss] so s{sb sb sb sb} so s{sb} s{sb} s{sb} s{s{sb}}}",
+			  "namespaces", "cgroup", "ipc", "mount", "network", "pid", "user", "uts",
+			  "capabilities", capabilities, "cgroup", "v1", true, "v2", true, "systemd",
+			  true, "systemdUser", true, "seccomp", seccomp_profile_features(),
+			  "apparmor", "enabled", false, "selinux", "enabled", false, "intelRdt",
+			  "enabled", false, "mountExtensions", "idmap", "enabled", false);
 	return print_json(json_pack("{ss ss s[ssss] so so}", "ociVersionMin", "1.0.0",
 				    "ociVersionMax", OCI_VERSION, "hooks", "prestart",
 				    "createRuntime", "poststart", "poststop", "mountOptions",
@@ -99,7 +102,19 @@ static const struct oci_flag spec_flags[] = {
 };
 
 const struct oci_command oci_spec = {
-	"spec", "[PROGRAM [ARG...]]", "write an example config.json", write_example, 0, SIZE_MAX,
-	spec_flags, .takes_program = true};
+	.name = "spec",
+	.operands = "[PROGRAM [ARG...]]",
+	.help = "write an example config.json",
+	.run = write_example,
+	.min_operands = 0,
+	.max_operands = SIZE_MAX,
+	.flags = spec_flags,
+	.takes_program = true,
+};
+
 const struct oci_command oci_features = {
-	"features", "", "print what a configuration may ask for, as JSON", print_features};
+	.name = "features",
+	.operands = "",
+	.help = "print what a configuration may ask for, as JSON",
+	.run = print_features,
+};

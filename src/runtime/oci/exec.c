@@ -34,9 +34,10 @@ static int edit_user(const struct oci_call *call, json_t *user, struct error *er
 	const char *given = call_value(call, "user");
 	char *end;
 
-	if (given && (json_object_set_new(user, "uid", parse_id(given, &end)) < 0 ||
-		      (*end == ':' && json_object_set_new(user, "gid", parse_id(end + 1, &end)) < 0) ||
-		      *end))
+	if (given &&
+	    (json_object_set_new(user, "uid", parse_id(given, &end)) < 0 ||
+	     (*end == ':' && json_object_set_new(user, "gid", parse_id(end + 1, &end)) < 0) ||
+	     *end))
 		return error_set(error, -EINVAL, "--user %s: expected UID or UID:GID, as numbers",
 				 given);
 	JSON_EACH(group, index, json_object_get(call->flags, "additional-gids")) {
@@ -165,5 +166,12 @@ static const struct oci_flag flags[] = {
 };
 
 const struct oci_command oci_exec = {
-	"exec", "ID [PROGRAM [ARG...]]", "run one more program in a container",
-	exec, 1, SIZE_MAX, flags, .takes_program = true};
+	.name = "exec",
+	.operands = "ID [PROGRAM [ARG...]]",
+	.help = "run one more program in a container",
+	.run = exec,
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.flags = flags,
+	.takes_program = true,
+};

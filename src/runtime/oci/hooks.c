@@ -84,8 +84,8 @@ static int run_hook(const struct container_state *state, const json_t *hook, con
 	if (status == 0)
 		return 0;
 	if (status == -ETIMEDOUT)
-		return error_set(error, status, "%s: %s ran past its timeout of %lld s", field, path,
-				 seconds);
+		return error_set(error, status, "%s: %s ran past its timeout of %lld s", field,
+				 path, seconds);
 
 	ssize_t length = pread(output, said, SHOWN_OUTPUT_BYTES, 0);
 	if (length > 0 && said[length - 1] == '\n')

@@ -1,4 +1,4 @@
-/* The programs that a configuration asks to have run on the host, at steps of a container's life. */
+/* The programs that a configuration has run on the host, at steps of a container's life. */
 #pragma once
 
 #include "runtime/oci/state.h"

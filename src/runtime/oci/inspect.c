@@ -52,7 +52,8 @@ static int list(const struct oci_call *call, struct error *error)
 	for (size_t i = 0; i < ids.count; i++)
 		width = MAX(width, (int)strlen(ids.items[i]));
 	if (!as_json && !quiet)
-		printf("%-*s  %-7s  %-8s  %-30s  BUNDLE\n", width, "ID", "PID", "STATUS", "CREATED");
+		printf("%-*s  %-7s  %-8s  %-30s  BUNDLE\n", width, "ID", "PID", "STATUS",
+		       "CREATED");
 	for (size_t i = 0; i < ids.count; i++) {
 		AUTO(container_state) struct container_state state = {0};
 		int result = state_load(call->root, ids.items[i], false, &state, error);
@@ -99,7 +100,8 @@ static int print_guest_processes(const struct container_state *state, struct err
 	TRY(sandbox_ask(state, REQUEST_LIST, listing, error));
 	printf("%-10s %-7s %-7s COMMAND\n", "UID", "PID", "PPID");
 	for (size_t i = 0; i < MAX_LISTED_PROCESSES; i++) {
-		if (pread(listing, &entry, sizeof(entry), (off_t)(i * sizeof(entry))) != sizeof(entry))
+		if (pread(listing, &entry, sizeof(entry), (off_t)(i * sizeof(entry))) !=
+		    sizeof(entry))
 			break;
 		printf("%-10u %-7d %-7d ", entry.uid, entry.pid, entry.parent);
 		print_escaped_line(entry.name, strnlen(entry.name, sizeof(entry.name)));
@@ -128,6 +130,30 @@ static const struct oci_flag ps_flags[] = {
 };
 
 const struct oci_command oci_state = {
-	"state", "ID", "print a container's state as JSON", show_state, 1, 1};
-const struct oci_command oci_list = {"list", "", "list the containers", list, 0, 0, list_flags};
-const struct oci_command oci_ps = {"ps", "ID", "list a container's processes", ps, 1, 1, ps_flags};
+	.name = "state",
+	.operands = "ID",
+	.help = "print a container's state as JSON",
+	.run = show_state,
+	.min_operands = 1,
+	.max_operands = 1,
+};
+
+const struct oci_command oci_list = {
+	.name = "list",
+	.operands = "",
+	.help = "list the containers",
+	.run = list,
+	.min_operands = 0,
+	.max_operands = 0,
+	.flags = list_flags,
+};
+
+const struct oci_command oci_ps = {
+	.name = "ps",
+	.operands = "ID",
+	.help = "list a container's processes",
+	.run = ps,
+	.min_operands = 1,
+	.max_operands = 1,
+	.flags = ps_flags,
+};

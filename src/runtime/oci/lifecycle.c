@@ -140,10 +140,11 @@ int container_delete(const char *root, const char *id, bool force, struct error 
 	if (result < 0)
 		return state_remove(&state, error);
 	if (state.status == STATUS_RUNNING || state.status == STATUS_PAUSED)
-		return error_set(error, -EBUSY,
-				 "cannot delete container %s that is not stopped: it is %s; kill it "
-				 "first, or use --force",
-				 id, status_name(state.status));
+		return error_set(
+			error, -EBUSY,
+			"cannot delete container %s that is not stopped: it is %s; kill it "
+			"first, or use --force",
+			id, status_name(state.status));
 	return container_destroy(&state, error);
 }
 
@@ -163,13 +164,48 @@ static const struct oci_flag delete_flags[] = {
 };
 
 const struct oci_command oci_start = {
-	"start", "ID", "run the program of a container that has been created", start, 1, 1};
+	.name = "start",
+	.operands = "ID",
+	.help = "run the program of a container that has been created",
+	.run = start,
+	.min_operands = 1,
+	.max_operands = 1,
+};
+
 const struct oci_command oci_kill = {
-	"kill", "ID [SIGNAL]", "signal a container's first process, by default with TERM",
-	kill_container, 1, 2, kill_flags};
+	.name = "kill",
+	.operands = "ID [SIGNAL]",
+	.help = "signal a container's first process, by default with TERM",
+	.run = kill_container,
+	.min_operands = 1,
+	.max_operands = 2,
+	.flags = kill_flags,
+};
+
 const struct oci_command oci_pause = {
-	"pause", "ID", "hold every process of a container still", pause_container, 1, 1};
+	.name = "pause",
+	.operands = "ID",
+	.help = "hold every process of a container still",
+	.run = pause_container,
+	.min_operands = 1,
+	.max_operands = 1,
+};
+
 const struct oci_command oci_resume = {
-	"resume", "ID", "let a paused container go on", resume_container, 1, 1};
+	.name = "resume",
+	.operands = "ID",
+	.help = "let a paused container go on",
+	.run = resume_container,
+	.min_operands = 1,
+	.max_operands = 1,
+};
+
 const struct oci_command oci_delete = {
-	"delete", "ID", "remove a container that has stopped", delete_container, 1, 1, delete_flags};
+	.name = "delete",
+	.operands = "ID",
+	.help = "remove a container that has stopped",
+	.run = delete_container,
+	.min_operands = 1,
+	.max_operands = 1,
+	.flags = delete_flags,
+};

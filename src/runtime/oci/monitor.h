@@ -1,7 +1,8 @@
 /*
  * A monitor stands on the host for one guest process: a container's first, or one of `exec`. It is
  * the pid that an engine is given. It passes signals in, relays the terminal, and exits with the
- * guest's status. The first container's monitor also holds the sandbox, and a later one's its gofer.
+ * guest's status. The first container's monitor also holds the sandbox, and a later one's its
+ * gofer.
  *
  * The command that forks it leads it through three steps. If the command dies before the last, the
  * monitor undoes what it has done and exits.

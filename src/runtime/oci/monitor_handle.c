@@ -57,7 +57,8 @@ int monitor_fork(const struct monitor_plan *plan, struct monitor_handle *monitor
 	int ends[2];
 
 	TRY(check_terminal(plan, error));
-	TRY(seccomp_profile_compile(json_at(plan->state->config, "linux.seccomp"), &profile, error));
+	TRY(seccomp_profile_compile(json_at(plan->state->config, "linux.seccomp"), &profile,
+				    error));
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_from_errno(error, "cannot create a socket pair");
 
@@ -153,5 +154,6 @@ int monitor_end(struct host_process monitor, struct error *error)
 		return error_from_errno(error, "cannot kill process %d", monitor.pid);
 	if (poll(&end, 1, FORCED_END_MILLISECONDS) > 0)
 		return 0;
-	return error_set(error, -EBUSY, "process %d has been killed, but does not end", monitor.pid);
+	return error_set(error, -EBUSY, "process %d has been killed, but does not end",
+			 monitor.pid);
 }

@@ -44,7 +44,8 @@ struct monitor {
 	bool loaded;
 	int status; /* to exit with; negative until it is known */
 	bool abandoned;
-	nanos deadline;
+	bool killed;
+	nanos deadline; /* for the sentry to load the program, or to obey a SIGKILL */
 };
 
 void monitor_fill_signals(sigset_t *signals)
@@ -183,6 +184,7 @@ static void tell_sentry(struct monitor *monitor, enum request_kind kind, int sig
 static void signal_guest(struct monitor *monitor, int signal, bool to_all)
 {
 	tell_sentry(monitor, REQUEST_SIGNAL, signal, to_all);
+	monitor->killed |= signal == SIGKILL;
 	if (signal == SIGKILL)
 		monitor->deadline = MIN(monitor->deadline, clock_now() + KILL_GRACE);
 }
@@ -233,6 +235,8 @@ static int take_reply(struct monitor *monitor, struct error *error)
 	} else {
 		TRY(pod_cgroup_adopt(monitor->plan->state, reply.stubs, error));
 		monitor->loaded = true;
+		if (!monitor->killed)
+			monitor->deadline = NO_DEADLINE;
 		sandbox_host_pass_log_on(&monitor->host);
 		reply_send(monitor->link, 0, NULL);
 	}
@@ -247,6 +251,7 @@ static bool has_work(const struct monitor *monitor)
 
 static int attend(struct monitor *monitor, struct error *error)
 {
+	monitor->deadline = clock_now() + REPLY_SECONDS * SECOND;
 	while (has_work(monitor)) {
 		struct pollfd fds[WATCH_COUNT] = {
 			[WATCH_SIGNALS] = {monitor->signals, POLLIN},
@@ -278,6 +283,8 @@ static int attend(struct monitor *monitor, struct error *error)
 		if (fds[WATCH_SENTRY].revents)
 			TRY(take_reply(monitor, error));
 	}
+	if (!monitor->loaded && !monitor->killed && clock_now() >= monitor->deadline)
+		return error_set(error, -ETIMEDOUT, "the sandbox does not answer");
 	return monitor->loaded ? 0 : sandbox_host_explain_end(&monitor->host, error);
 }
 
@@ -297,9 +304,12 @@ void monitor_main(const struct monitor_plan *plan, const struct seccomp_profile 
 	struct monitor monitor = {.plan = plan,
 				  .link = link,
 				  .connection = -1,
-				  .host = {.listener = -1, .door = -1, .log = -1, .waiting = -1, .links.listener = -1},
-				  .status = -1,
-				  .deadline = NO_DEADLINE};
+				  .host = {.listener = -1,
+					   .door = -1,
+					   .log = -1,
+					   .waiting = -1,
+					   .links.listener = -1},
+				  .status = -1};
 	struct error error;
 	int result = run(&monitor, profile, &error);
 
@@ -308,7 +318,7 @@ void monitor_main(const struct monitor_plan *plan, const struct seccomp_profile 
 	if (result < 0)
 		reply_send(monitor.link, result, &error);
 	/* An engine that has stopped reading the terminal must not hold up a SIGKILL. */
-	if (monitor.stdio && (monitor.deadline == NO_DEADLINE || !plan->console_socket))
+	if (monitor.stdio && (!monitor.killed || !plan->console_socket))
 		stdio_close(monitor.stdio);
 	if (monitor.status < 0)
 		monitor.status = monitor.host.launcher_status ?: STATUS_KILLED;

@@ -6,7 +6,7 @@
 
 struct seccomp_profile;
 
-/* Sent with a value, it asks for the signal of that number, which may be one that none can catch. */
+/* Sent with a value, it asks for the signal of that number, even one that none can catch. */
 #define SIGNAL_ORDER 64
 #define SIGNAL_ORDER_TO_ALL 0x100
 

@@ -17,7 +17,8 @@
 struct mount_option {
 	const char *name;
 	unsigned long set, clear;
-	bool has_recursive_form; /* with an "r" in front; a host tree is one mount, so it is equal */
+	bool has_recursive_form; /* with an "r" in front; a host tree is one mount, so it is equal
+				  */
 };
 
 static const struct mount_option options[] = {
@@ -55,8 +56,8 @@ static const struct {
 	const char *type;
 	enum mount_kind kind;
 } types[] = {
-	{"bind", MOUNT_HOST},	 {"tmpfs", MOUNT_TMPFS},   {"proc", MOUNT_PROC},
-	{"sysfs", MOUNT_SYSFS},	 {"devpts", MOUNT_DEVPTS}, {"cgroup", MOUNT_EMPTY},
+	{"bind", MOUNT_HOST},	  {"tmpfs", MOUNT_TMPFS},   {"proc", MOUNT_PROC},
+	{"sysfs", MOUNT_SYSFS},	  {"devpts", MOUNT_DEVPTS}, {"cgroup", MOUNT_EMPTY},
 	{"cgroup2", MOUNT_EMPTY}, {"mqueue", MOUNT_EMPTY},
 };
 
@@ -80,7 +81,8 @@ dev_t device_at_path(const char *path)
 		if (known && strcmp(path, known) == 0)
 			return makedev(MEMORY_MAJOR, number);
 	}
-	return strcmp(path, "/dev/tty") == 0 ? makedev(TTY_CONTROL_MAJOR, CONTROLLING_TTY_MINOR) : 0;
+	return strcmp(path, "/dev/tty") == 0 ? makedev(TTY_CONTROL_MAJOR, CONTROLLING_TTY_MINOR)
+					     : 0;
 }
 
 static const struct mount_option *find_option(const char *name)
@@ -157,8 +159,8 @@ static int read_mount(const json_t *entry, size_t index, struct mount_config *mo
 	TRY(choose_kind(mount, index, error));
 	if (*mount->data && mount->kind != MOUNT_TMPFS && mount->kind != MOUNT_DEVPTS)
 		return error_set(error, -ENOTSUP,
-				 "mounts[%zu].options: \"%s\" is not supported on a %s mount", index,
-				 mount->data, mount->type);
+				 "mounts[%zu].options: \"%s\" is not supported on a %s mount",
+				 index, mount->data, mount->type);
 	mount->copies_up = (mount->flags & COPY_UP) && mount->kind == MOUNT_TMPFS;
 	mount->wants_propagation = (mount->flags & MS_SLAVE) && mount->kind == MOUNT_HOST;
 	mount->flags &= ~MARKS;

@@ -38,8 +38,8 @@ static const json_t *find_namespace(const json_t *namespaces, const char *type)
 static int check_namespace(const struct bundle *bundle, const json_t *namespaces, size_t index,
 			   struct error *error)
 {
-	static const char *const types[] = {"pid",  "network", "mount",	 "ipc",
-					    "uts",  "user",    "cgroup", "time"};
+	static const char *const types[] = {"pid", "network", "mount",	"ipc",
+					    "uts", "user",    "cgroup", "time"};
 	const json_t *entry = json_array_get(namespaces, index);
 	const char *type = json_string_value(json_at(entry, "type"));
 	const char *path = json_text_at(entry, "path");
@@ -172,4 +172,3 @@ int namespace_config_read(struct bundle *bundle, const char *root, bool needs_ne
 	return id_mappings_read(bundle->config, find_namespace(namespaces, "user"), &bundle->spec,
 				error);
 }
-

@@ -113,8 +113,8 @@ static int read_limits(const json_t *process, struct process_config *config, str
 					 "process.rlimits[%zu].type: there is no limit %s", index,
 					 type);
 		if (config->limits_given & 1U << resource)
-			return error_set(error, -EINVAL, "process.rlimits[%zu].type: %s stands twice",
-					 index, type);
+			return error_set(error, -EINVAL,
+					 "process.rlimits[%zu].type: %s stands twice", index, type);
 		if (limit.rlim_cur > limit.rlim_max)
 			return error_set(error, -EINVAL,
 					 "process.rlimits[%zu].soft: it is above the hard limit",

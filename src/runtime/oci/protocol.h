@@ -15,6 +15,8 @@
 /* A sandbox can outlive the program that started it. Raise this with any change below. */
 #define PROTOCOL_VERSION 1
 #define CONTAINER_ID_BYTES 256
+/* A sentry that has been taken over must not be able to hold an engine for ever. */
+#define REPLY_SECONDS 60
 
 /* In the state directory of the first container. To connect to the second is to ask its monitor to
  * take over the network, and is answered with a reply. */
@@ -38,7 +40,7 @@ struct request {
 	enum request_kind kind;
 	char container[CONTAINER_ID_BYTES];
 	int signal;
-	bool to_all; /* of the container's processes */
+	bool to_all;			     /* of the container's processes */
 	char pids_owner[CONTAINER_ID_BYTES]; /* whose PID namespace it joins, if anyone's */
 	/* Descriptors, or -1. The first two are memory files. */
 	int document, filter, gofer;

@@ -7,15 +7,13 @@
 
 #include "runtime/string_list.h"
 
-/* A sentry that has been taken over must not be able to hold an engine for ever. */
-#define REPLY_SECONDS 60
-
 /* By way of a descriptor, since an address has room for only 108 bytes of path. */
 static struct sockaddr_un address_in(int directory, const char *name)
 {
 	struct sockaddr_un address = {AF_UNIX};
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", directory, name);
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", directory,
+		 name);
 	return address;
 }
 

@@ -240,7 +240,8 @@ static int check_object(const json_t *object, struct place place, struct error *
 	json_object_foreach((json_t *)object, key, value) {
 		AUTO(string) char *pattern = joined(place.pattern, key);
 		AUTO(string) char *shown = joined(place.shown, key);
-		const struct field *field = *key && !strpbrk(key, ".[") ? find_field(pattern) : NULL;
+		const struct field *field =
+			*key && !strpbrk(key, ".[") ? find_field(pattern) : NULL;
 
 		if (!field)
 			TRY(judge_unknown(place, key, shown, error));
@@ -290,10 +291,11 @@ static int check_value(const json_t *value, const struct field *field, const cha
 		       struct error *error)
 {
 	static const json_type types[] = {
-		[OBJECT] = JSON_OBJECT,	       [LIST] = JSON_ARRAY,	[STRING] = JSON_STRING,
-		[ABSOLUTE_PATH] = JSON_STRING, [BOOLEAN] = JSON_TRUE,	[INTEGER] = JSON_INTEGER,
-		[ID] = JSON_INTEGER,	       [STRINGS] = JSON_ARRAY,	[ABSOLUTE_PATHS] = JSON_ARRAY,
-		[STRING_MAP] = JSON_OBJECT,
+		[OBJECT] = JSON_OBJECT,	       [LIST] = JSON_ARRAY,
+		[STRING] = JSON_STRING,	       [ABSOLUTE_PATH] = JSON_STRING,
+		[BOOLEAN] = JSON_TRUE,	       [INTEGER] = JSON_INTEGER,
+		[ID] = JSON_INTEGER,	       [STRINGS] = JSON_ARRAY,
+		[ABSOLUTE_PATHS] = JSON_ARRAY, [STRING_MAP] = JSON_OBJECT,
 	};
 	json_int_t number = json_integer_value(value);
 
@@ -374,8 +376,10 @@ static void name_last_field(const char *text, size_t length, struct text *name)
 		else if (top && (*next == '}' || *next == ']') && next + 1 < end)
 			depth--;
 		else if (top && *next == ',')
-			*top = (struct open_value){.index = top->index + 1, .is_list = top->is_list};
-		else if (top && literal > 2 && !top->is_list && !top->key && next[literal - 1] == '"')
+			*top = (struct open_value){.index = top->index + 1,
+						   .is_list = top->is_list};
+		else if (top && literal > 2 && !top->is_list && !top->key &&
+			 next[literal - 1] == '"')
 			*top = (struct open_value){next + 1, (int)MIN(literal - 2, NAME_MAX)};
 		next += literal - 1;
 	}
@@ -383,7 +387,8 @@ static void name_last_field(const char *text, size_t length, struct text *name)
 		if (stack[i].is_list)
 			text_printf(name, "[%zu]", stack[i].index);
 		else if (stack[i].key)
-			text_printf(name, "%s%.*s", i ? "." : "", stack[i].key_length, stack[i].key);
+			text_printf(name, "%s%.*s", i ? "." : "", stack[i].key_length,
+				    stack[i].key);
 	}
 }
 
@@ -393,11 +398,13 @@ static int add_place_of_fault(const struct text *text, struct error *error)
 	AUTO(text) struct text name = {0};
 	struct error cause = *error;
 	json_error_t fault;
-	AUTO(json) json_t *parsed =
+	AUTO(json)
+	json_t *parsed =
 		json_loadb(text_string(text), text->length, JSON_REJECT_DUPLICATES, &fault);
 
 	if (!parsed)
-		name_last_field(text_string(text), MIN((size_t)fault.position, text->length), &name);
+		name_last_field(text_string(text), MIN((size_t)fault.position, text->length),
+				&name);
 	if (name.length == 0)
 		return -EINVAL;
 	return error_set(error, -EINVAL, "%s, in %s", cause.message, text_string(&name));

@@ -22,4 +22,4 @@ const char *json_text_at(const json_t *object, const char *path);
 
 #define JSON_EACH(item, index, array)                                                              \
 	for (size_t index = 0, item##_once = 1; item##_once; item##_once = 0)                      \
-		for (json_t *item; ((item) = json_array_get(array, index)); (index)++)
+		for (json_t * item; ((item) = json_array_get(array, index)); (index)++)

@@ -10,7 +10,8 @@ struct kernel;
 struct service_start {
 	struct kernel *kernel;
 	int door;
-	struct goferfs_cache *first_gofer; /* it serves the first container; others bring their own */
+	struct goferfs_cache
+		*first_gofer; /* it serves the first container; others bring their own */
 	size_t descriptor_limit;
 	struct host_network *network; /* or NULL; the service detaches it */
 };

@@ -53,7 +53,8 @@ int write_file_atomically(int directory, const char *path, const char *content, 
 
 	unlinkat(directory, temporary, 0);
 
-	AUTO(fd) int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	AUTO(fd)
+	int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (fd >= 0 && dprintf(fd, "%s", content) >= 0 &&
 	    renameat(directory, temporary, directory, path) == 0)
 		return 0;
@@ -68,8 +69,9 @@ struct host_process host_process_of(pid_t pid)
 	AUTO(string) char *path = string_format("/proc/%d/stat", pid);
 	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char content[1024] = "";
-	const char *field =
-		fd >= 0 && read(fd, content, sizeof(content) - 1) > 0 ? strrchr(content, ')') : NULL;
+	const char *field = fd >= 0 && read(fd, content, sizeof(content) - 1) > 0
+				    ? strrchr(content, ')')
+				    : NULL;
 
 	if (!field || !field[1] || field[2] == 'Z' || field[2] == 'X')
 		return (struct host_process){pid};
@@ -187,21 +189,24 @@ int state_load(const char *root, const char *id, bool locked, struct container_s
 
 int state_save(const struct container_state *state, struct error *error)
 {
-	AUTO(json) json_t *stored = json_pack(
-		"{si ss si sI ss ss ss ss sb sb sO}", "version", STATE_VERSION, "status",
-		status_names[state->status], "pid", state->monitor.pid, "pidStartTime",
-		(json_int_t)state->monitor.start_time, "bundle", state->bundle, "rootfs",
-		state->rootfs, "created", state->created, "sandbox", state->sandbox_id, "cgroup",
-		state->has_cgroup, "systemdCgroup", state->systemd_cgroup, "config", state->config);
+	AUTO(json)
+	json_t *stored =
+		json_pack("{si ss si sI ss ss ss ss sb sb sO}", "version", STATE_VERSION, "status",
+			  status_names[state->status], "pid", state->monitor.pid, "pidStartTime",
+			  (json_int_t)state->monitor.start_time, "bundle", state->bundle, "rootfs",
+			  state->rootfs, "created", state->created, "sandbox", state->sandbox_id,
+			  "cgroup", state->has_cgroup, "systemdCgroup", state->systemd_cgroup,
+			  "config", state->config);
 
 	if (!stored)
-		return error_set(error, -EINVAL, "the paths of a bundle and its root must be UTF-8");
+		return error_set(error, -EINVAL,
+				 "the paths of a bundle and its root must be UTF-8");
 
 	AUTO(string) char *text = must_have(json_dumps(stored, JSON_COMPACT));
 	int result = write_file_atomically(state->directory, STATE_FILE, text, 0600);
 	if (result < 0)
-		return error_set(error, result, "cannot write %s/%s/" STATE_FILE ": %s", state->root,
-				 state->id, errno_text(result));
+		return error_set(error, result, "cannot write %s/%s/" STATE_FILE ": %s",
+				 state->root, state->id, errno_text(result));
 	return 0;
 }
 
@@ -221,7 +226,8 @@ static DIR *list_directory(const struct container_state *state)
 static bool is_our_file(const char *name)
 {
 	return strncmp(name, EXEC_PREFIX, strlen(EXEC_PREFIX)) == 0 ||
-	       strcmp(name, CONTROL_SOCKET) == 0 || strcmp(name, NETWORK_SOCKET) == 0 || strcmp(name, "." STATE_FILE ".new") == 0;
+	       strcmp(name, CONTROL_SOCKET) == 0 || strcmp(name, NETWORK_SOCKET) == 0 ||
+	       strcmp(name, "." STATE_FILE ".new") == 0;
 }
 
 int state_remove(const struct container_state *state, struct error *error)
@@ -315,8 +321,8 @@ size_t state_live_execs(const struct container_state *state, struct host_process
 
 int state_add_exec(const struct container_state *state, pid_t pid, struct error *error)
 {
-	AUTO(string) char *name =
-		string_format(EXEC_PREFIX "%d.%" PRIu64, pid, host_process_of(pid).start_time);
+	AUTO(string)
+	char *name = string_format(EXEC_PREFIX "%d.%" PRIu64, pid, host_process_of(pid).start_time);
 	struct host_process *earlier;
 
 	/* This forgets those that have ended: health checks would pile them up. */

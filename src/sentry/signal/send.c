@@ -219,7 +219,8 @@ int signal_send_checked(struct task *sender, struct task *target, bool whole_pro
 	if (info->si_signo == 0)
 		return 0;
 	/* Only from outside its namespace can PID 1 be killed or stopped. */
-	if (target->process->signals.protected && (SIGNAL_BIT(info->si_signo) & UNBLOCKABLE_SIGNALS))
+	if (target->process->signals.protected &&
+	    (SIGNAL_BIT(info->si_signo) & UNBLOCKABLE_SIGNALS))
 		return 0;
 	return send_info(target->process, whole_process ? NULL : target, info);
 }

@@ -65,7 +65,7 @@ struct unix_socket {
 
 	struct unix_socket *peer; /* a reference; it may have been closed */
 	pid_t peer_pid;
-	uint64_t peer_pids; /* the id of the namespace in which that number holds */
+	uint64_t peer_pids;	  /* the id of the namespace in which that number holds */
 	struct creds *peer_creds; /* a listener keeps its own here, for its clients; may be NULL */
 
 	struct list messages;

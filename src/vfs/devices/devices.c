@@ -113,8 +113,9 @@ int devices_make_nodes(struct caller *caller)
 			TRY(unless_present(setup_node(caller, path, FOR_EVERYONE, device)));
 	}
 	TRY(unless_present(setup_node(caller, "/dev/tty", FOR_EVERYONE,
-		       makedev(TTY_CONTROL_MAJOR, CONTROLLING_TTY_MINOR))));
-	TRY(unless_present(setup_node(caller, "/dev/ptmx", FOR_EVERYONE, makedev(TTY_CONTROL_MAJOR, PTMX_MINOR))));
+				      makedev(TTY_CONTROL_MAJOR, CONTROLLING_TTY_MINOR))));
+	TRY(unless_present(setup_node(caller, "/dev/ptmx", FOR_EVERYONE,
+				      makedev(TTY_CONTROL_MAJOR, PTMX_MINOR))));
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
 		TRY(unless_present(setup_symlink(caller, links[i].target, links[i].path)));
 	return 0;

@@ -141,8 +141,8 @@ struct gofer_inode *goferfs_inode_for(struct goferfs *fs, const struct gofer_att
 	inode = NEW(struct gofer_inode);
 	if (!inode)
 		return NULL;
-	inode_init(&inode->base, &fs->base, fs->live ? &live_ops : &read_only_ops,
-		   attributes->mode, 0);
+	inode_init(&inode->base, &fs->base, fs->live ? &live_ops : &read_only_ops, attributes->mode,
+		   0);
 	inode->handle = GOFER_NO_HANDLE;
 	identify(inode, attributes);
 	if (fs->volume && twin_assign(&inode->base, attributes) < 0)
