@@ -40,6 +40,16 @@ static bool starts_with(const void *bytes, size_t length, const char *mark)
 	return length >= strlen(mark) && memcmp(bytes, mark, strlen(mark)) == 0;
 }
 
+/* For the two habits of other languages that JSON forbids. */
+static const char *hint_for(const json_error_t *cause)
+{
+	if (strstr(cause->text, "near '/'") || strstr(cause->text, "near '#'"))
+		return " (JSON has no comments)";
+	if (strstr(cause->text, "near '}'") || strstr(cause->text, "near ']'"))
+		return " (no comma may follow the last item)";
+	return "";
+}
+
 int json_read_bytes(const void *bytes, size_t length, const char *name, json_t **root,
 		    struct error *error)
 {
@@ -60,8 +70,8 @@ int json_read_bytes(const void *bytes, size_t length, const char *name, json_t *
 
 	AUTO(json) json_t *parsed = json_loadb(bytes, length, JSON_REJECT_DUPLICATES, &cause);
 	if (!parsed)
-		return error_set(error, -EINVAL, "%s: line %d, column %d: not valid JSON: %s", name,
-				 cause.line, cause.column, cause.text);
+		return error_set(error, -EINVAL, "%s: line %d, column %d: not valid JSON: %s%s",
+				 name, cause.line, cause.column, cause.text, hint_for(&cause));
 	if (!json_is_object(parsed))
 		return error_set(error, -EINVAL, "%s: expected a JSON object, not a list", name);
 	*root = TAKE(parsed);
@@ -107,7 +117,7 @@ int json_expect(const json_t *value, const char *what, json_type type, struct er
 	    (type == JSON_REAL && actual == JSON_INTEGER))
 		return 0;
 	return error_set(error, -EINVAL, "%s: expected %s, not %s", what, names[type],
-			 names[actual]);
+			 actual == JSON_REAL ? "a number with a point" : names[actual]);
 }
 
 int json_find(const json_t *object, const char *path, json_type type, json_t **found,

@@ -80,6 +80,38 @@ def test_applying_gives_what_the_script_does_on_linux(sentry, project, script):
     assert sentry.command("apply", "../out").stdout == "applied 0 changes\n"
 
 
+RANDOM_EDITS = """if 1:
+    import os, random, shutil, sys
+    generator = random.Random(sys.argv[1])
+    def path():
+        return "/".join(generator.choices("abc", k=generator.randrange(1, 4)))
+    edits = [os.mkdir, os.makedirs, os.unlink, os.rmdir, shutil.rmtree,
+             lambda name: open(name, "a").write(str(generator.random())),
+             lambda name: open(name, "w").write(str(generator.random())),
+             lambda name: os.rename(name, path()), lambda name: os.rename(name, path()),
+             lambda name: os.symlink(path(), name), lambda name: os.truncate(name, 3),
+             lambda name: os.chmod(name, generator.choice([0o700, 0o755]))]
+    for _ in range(int(sys.argv[2])):
+        try:
+            generator.choice(edits)(f"{generator.randrange(int(sys.argv[3]))}/{path()}")
+        except OSError:
+            pass"""
+
+
+@pytest.mark.parametrize("edits", ["300", "6000"])
+def test_random_edits_of_random_trees_are_applied_as_on_linux(sentry, project, edits):
+    trees = 60
+    for number in range(trees):
+        (project / str(number)).mkdir()
+    python = ["/usr/bin/python3", "-Bc", RANDOM_EDITS]
+    subprocess.run([*python, "before", "6000", str(trees)], cwd=project, check=True)
+    expected = shutil.copytree(project, project.parent / "expected", symlinks=True)
+    subprocess.run([*python, edits, edits, str(trees)], cwd=expected, check=True, umask=0o022)
+    sentry.output("--changes", "../out", *python, edits, edits, str(trees))
+    assert len(summary(sentry)) > 20 and sentry.command("apply", "../out").stderr == ""
+    assert snapshot(project) == snapshot(expected)
+
+
 def test_the_whole_round_as_any_user(caller):
     caller.write("a", "old\n")
     caller.sh("echo new > a; mkdir d; echo x > d/f; chmod 500 d; ! ls out", "--changes", "out")

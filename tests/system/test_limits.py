@@ -80,6 +80,13 @@ def test_memory_kills_the_largest_process_and_the_rest_go_on(caller):
     assert (report["reason"], report["limits_hit"]) == ("exit", ["memory"])
 
 
+def test_the_limits_hold_under_ptrace_too(sentry):
+    hog = TOUCH.format(400) + "; import time; time.sleep(60)"
+    result, report = run(sentry, f'python3 -Sc "{hog}"; echo $?', "--platform", "ptrace",
+                         "--memory", "48M", "--cpus", "0.9", "--pids", "2")
+    assert (result.stdout, report["limits_hit"]) == ("137\n", ["memory"])
+
+
 def test_memory_is_watched_again_after_the_sandbox_was_idle(sentry):
     script = f"import time; time.sleep(0.3); {TOUCH.format(400)}; time.sleep(60)"
     result, report = run(sentry, script, "--memory", "100M", interpreter="python3")

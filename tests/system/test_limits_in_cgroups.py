@@ -26,8 +26,9 @@ case_() { name=$1; who=$2; script=$3; shift 3; rm -f report
 hog='dd if=/dev/zero of=/dev/null count=9999 bs'
 
 case_ root env "$hog=200M; echo hog \$?" --memory 64M
-case_ user as_user "head -c 40M /dev/zero > /tmp/file; $hog=30M; echo hog \$?" --memory 64M --disk 48M
-case_ within as_user "dd if=/dev/zero of=/dev/null count=1 bs=20M && echo fits" --memory 64M --pids 4
+case_ user as_user "head -c 40M /dev/zero > /tmp/file; $hog=30M; echo hog \$?" \
+    --memory 64M --disk 48M
+case_ within as_user "$hog=20M count=1 && echo fits" --memory 64M --pids 4
 case_ cpus as_user 'while :; do :; done' --cpus 0.2 --timeout 10s
 case_ default env "$hog=600M; echo hog \$?"
 find /sys/fs/cgroup -mindepth 1 -type d | jq -Rsc '{name: "left", out: .}'

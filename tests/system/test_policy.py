@@ -1,3 +1,4 @@
+# flake8: noqa: F811
 """--policy, its schema, and the examples in the docs."""
 
 import json
@@ -8,6 +9,7 @@ import sys
 import pytest
 
 from conftest import ENVIRONMENT, REPOSITORY
+from egress_world import mocks, online  # noqa: F401
 
 POLICIES = REPOSITORY / "docs/policies"
 EXAMPLES = REPOSITORY / "docs/examples"
@@ -65,6 +67,8 @@ def test_the_guest_cannot_rewrite_its_policy(sentry):
     ({"version": 2, "novelty": 1}, "version 2 is newer"),
     (b"{}", 'add "version": 1'),
     (b"", "empty"),
+    (b'{"version": 1,}', "no comma may follow"),
+    (b'// strict\n{"version": 1}', "no comments"),
     (b"[]", "expected a JSON object"),
     (b'{"version": 1,\n"pids": 1, "pids": 2}', "line 2"),
     (b'{"version": 1, "cwd": "/a\\u0000b"}', "not valid JSON"),
@@ -108,7 +112,8 @@ def run_agent(request, sentry, tmp_path_factory):
         if not all(shutil.which(tool, path=ENVIRONMENT["PATH"]) for tool in ["esbuild", "node"]):
             pytest.skip("needs esbuild and node")
         command = ["node", tmp_path_factory.mktemp("example") / "run_agent.mjs"]
-        subprocess.run(["esbuild", EXAMPLES / "run_agent.ts", f"--outfile={command[1]}"], check=True)
+        subprocess.run(["esbuild", EXAMPLES / "run_agent.ts", f"--outfile={command[1]}"],
+                       check=True)
         code = "require('fs').writeFileSync('{}', 'new'); process.exit({})"
     environment = ENVIRONMENT | {"PATH": f"{sentry.build}:{ENVIRONMENT['PATH']}"}
     return lambda path, status: subprocess.run(
@@ -123,3 +128,23 @@ def test_the_guides_examples_apply_only_good_work(sentry, run_agent):
     good = run_agent("good", 0)
     assert good.returncode == 0 and "+new\n" in good.stdout
     assert [path.name for path in sentry.directory.iterdir()] == ["good"]
+
+
+def test_all_five_boundaries_in_one_run(online):
+    (online.directory / "agent.py").write_text("""if 1:
+        import os, urllib.request
+        key = {"Authorization": "Bearer " + os.environ["API_KEY"]}
+        reply = urllib.request.urlopen(urllib.request.Request("https://api.test/hello", None, key))
+        open("answer", "wb").write(reply.read())
+        os.system("getent hosts other.test")""")
+    result = online.run("--allow-host", "api.test", "--secret", "API_KEY=api.test", *online.trust,
+                        "--memory", "1G", "--timeout", "5m", "--audit", "run.jsonl",
+                        "--changes", "out/", "--", "python3", "agent.py",
+                        env={"API_KEY": "the-real-key"})
+    assert result.returncode == 0 and "--allow-host other.test" in result.stderr
+    assert "the-real-key" in str(online.seen("http"))
+    record = (online.directory / "run.jsonl").read_text()
+    kinds = [json.loads(line)["event"] for line in record.splitlines()]
+    assert set(kinds) >= {"exec", "dns", "connect", "secret", "file", "refusal"}
+    assert (kinds[0], kinds[-1]) == ("start", "end") and "the-real-key" not in record
+    assert online.command("diff", "--summary", "out").stdout == "create answer (file 644)\n"

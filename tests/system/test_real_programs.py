@@ -13,7 +13,8 @@ from conftest import ENVIRONMENT, TIME_LIMIT
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 BUSYBOX = Path("/bin/busybox")
 # Each puts the working directory on another of our filesystems.
-WORKSPACES = {"cow": [], "rw": ["--rw", "."], "tmpfs": ["--tmpfs", "/work", "--cwd", "/work"]}
+WORKSPACES = {"cow": [], "rw": ["--rw", ".", "--unprotect", "."],
+              "tmpfs": ["--tmpfs", "/work", "--cwd", "/work"]}
 
 
 def script(name, shell="sh"):

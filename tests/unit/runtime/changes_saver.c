@@ -9,7 +9,10 @@
 #include "runtime/changes/apply.h"
 #include "runtime/changes/save.h"
 
-enum { SAVED_TREE, READ_ONLY_TREE };
+enum {
+	SAVED_TREE,
+	READ_ONLY_TREE
+};
 
 static char top[] = "/tmp/changes-XXXXXX";
 static struct sandbox_spec spec;
@@ -18,8 +21,8 @@ static struct error error;
 
 static int say(enum notice_kind kind, int number, uint64_t amount, const char *data)
 {
-	return changes_saver_take(saver, &(struct notice){kind, number, amount}, data,
-				  strlen(data), &error);
+	return changes_saver_take(saver, &(struct notice){kind, number, amount}, data, strlen(data),
+				  &error);
 }
 
 static int say_symlink(const char *path, const char *target)
