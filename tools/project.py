@@ -34,8 +34,12 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+class BuildFailed(SystemExit):
+    """Unless it is caught, it ends the program with the compiler's messages."""
+
+
 def build(*targets: str, directory: Path = BUILD) -> None:
-    """Builds the targets, or exits with the compiler's messages."""
+    """Builds the targets. Raises BuildFailed."""
     configure = ["cmake", "-S", str(TOP), "-B", str(directory)]
     if not (directory / "CMakeCache.txt").exists():
         configure += ["-G", "Ninja", *BUILD_OPTIONS.get(directory, [])]
@@ -48,7 +52,7 @@ def build(*targets: str, directory: Path = BUILD) -> None:
     for command in commands:
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         if done.returncode != 0:
-            sys.exit(f"{done.stdout[-8000:]}\nthe build failed")
+            raise BuildFailed(f"{done.stdout[-8000:]}\nthe build failed")
 
 
 def build_type() -> str:

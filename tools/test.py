@@ -12,7 +12,7 @@ from typing import Callable, Iterable, Iterator
 
 from tools import behaviour, compatibility, engines, lint, ordinary_user, process, vm_tests
 from tools.fuzz import targets
-from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, build
+from tools.project import BUILD, CORES, PYTHON, SANITIZED_BUILD, TOP, BuildFailed, build
 from tools.results import FAIL, PASS, SKIP, Result, junit_results, verdict
 from tools.runtimes import Linux, Runtime, Sentry
 
@@ -167,11 +167,19 @@ def time_since(start: os.times_result) -> str:
     return f"{elapsed:.0f} s ({sum(cpu):.0f} s of CPU)"
 
 
+def results_of(stage: Stage) -> Iterator[Result]:
+    """Other stages may not need the target that is broken."""
+    try:
+        yield from stage()
+    except BuildFailed as failure:
+        yield Result("build", FAIL, str(failure))
+
+
 def run_stage(name: str) -> Counter[str]:
     print(f"== {name}: {STAGES[name].__doc__}", flush=True)
     start = os.times()
     counts: Counter[str] = Counter()
-    for result in STAGES[name]():
+    for result in results_of(STAGES[name]):
         counts[result.outcome] += 1
         if result.outcome != PASS:
             detail = textwrap.indent(result.detail, "    ").strip()
