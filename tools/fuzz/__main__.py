@@ -25,11 +25,13 @@ def workplace(target: Target) -> Path:
     return directory
 
 
-def edges_reached(target: Target, log: str) -> str:
+def coverage(target: Target, log: str) -> str:
+    """Many edges lead only to a sanitizer's report, so no clean run reaches them all."""
     counts = [(int(reached), int(edges)) for reached, edges, path in FUNCTION_LINE.findall(log)
               if any(f"/src/{source}" in path for source in target.sources)]
     reached, edges = sum(pair[0] for pair in counts), sum(pair[1] for pair in counts)
-    return f"{reached} of {edges} edges in {', '.join(target.sources)}"
+    return (f"{sum(pair[0] > 0 for pair in counts)} of {len(counts)} functions and {reached} of "
+            f"{edges} edges in {', '.join(target.sources)}")
 
 
 def fuzz(target: Target, seconds: int) -> bool:
@@ -44,7 +46,7 @@ def fuzz(target: Target, seconds: int) -> bool:
     done = re.search(r"^Done (\d+) runs in (\d+) second", finished.stderr, re.M)
     if finished.ok and done:
         print(f"{target.name}: clean for {done[1]} inputs in {done[2]} s; "
-              f"{edges_reached(target, finished.stderr)}", flush=True)
+              f"{coverage(target, finished.stderr)}", flush=True)
     else:
         print(f"{NOISE.sub('', finished.stderr)[:8000]}\n"
               f"{target.name}: FAILED with {finished.ending}; see {directory}", flush=True)

@@ -140,7 +140,7 @@ void scripted_kernel_run(unsigned mode, struct input program, struct input scrip
 	ASSERT(vfs_create(&options.vfs) == 0);
 	options.vfs->memory_budget->max_bytes = USUAL_HEAP / 2;
 	ASSERT(kernel_create(&options, &kernel) == 0);
-	scripted_platform_begin(kernel, script);
+	scripted_platform_begin(kernel, program, script);
 	ASSERT(guest_tree_build(&tree, spec, kernel, NULL, &error) == 0);
 	furnish(tree.fs, options.vfs, mode, program);
 

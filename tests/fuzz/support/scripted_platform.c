@@ -49,12 +49,19 @@ struct platform *scripted_platform(void)
 	return &state;
 }
 
-void scripted_platform_begin(struct kernel *kernel, struct input script)
+static bool looks_uninitialized(struct input input)
+{
+	return memmem(input.bytes, input.length,
+		      (uint8_t[]){UNINITIALIZED_BYTE, UNINITIALIZED_BYTE}, 2);
+}
+
+void scripted_platform_begin(struct kernel *kernel, struct input program, struct input script)
 {
 	state = (struct platform){
 		.kernel = kernel,
 		.script = script,
-		.may_say_uninitialized = memmem(script.bytes, script.length, "\xbe\xbe", 2),
+		.may_say_uninitialized =
+			looks_uninitialized(program) || looks_uninitialized(script),
 		.bytes_left = BYTES_A_STEP,
 		.now = START_TIME,
 	};

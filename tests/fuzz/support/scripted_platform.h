@@ -6,5 +6,5 @@
 
 struct platform *scripted_platform(void);
 /* Between these two, the kernel's tasks follow the script. Its end ends the main process. */
-void scripted_platform_begin(struct kernel *kernel, struct input script);
+void scripted_platform_begin(struct kernel *kernel, struct input program, struct input script);
 void scripted_platform_end(void);
