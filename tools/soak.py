@@ -41,7 +41,7 @@ while read -r round; do
     set -- "$2" "$3" "$1"
 done
 """
-SHORT_JOBS = [
+SHORT_JOBS: list[list[str]] = [
     [], ["--rw", "."], ["--allow-host", "unused.test"], ["--user", "0", "--hide", "/usr/share"]]
 
 

@@ -42,11 +42,11 @@ static struct platform {
 	struct list waiting;
 	size_t threads;
 	nanos now;
-} state;
+} guest;
 
 struct platform *scripted_platform(void)
 {
-	return &state;
+	return &guest;
 }
 
 static bool looks_uninitialized(struct input input)
@@ -57,7 +57,7 @@ static bool looks_uninitialized(struct input input)
 
 void scripted_platform_begin(struct kernel *kernel, struct input program, struct input script)
 {
-	state = (struct platform){
+	guest = (struct platform){
 		.kernel = kernel,
 		.script = script,
 		.may_say_uninitialized =
@@ -65,23 +65,23 @@ void scripted_platform_begin(struct kernel *kernel, struct input program, struct
 		.bytes_left = BYTES_A_STEP,
 		.now = START_TIME,
 	};
-	list_init(&state.waiting);
+	list_init(&guest.waiting);
 	kernel->boot_time = START_TIME;
 }
 
 void scripted_platform_end(void)
 {
-	ASSERT(state.threads == 0);
-	state.kernel = NULL;
+	ASSERT(guest.threads == 0);
+	guest.kernel = NULL;
 }
 
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
-	if (!state.kernel)
+	if (!guest.kernel)
 		return __real_clock_gettime(clock, time);
-	*time = nanos_to_timespec(state.now += TIME_OF_A_CLOCK_READ);
+	*time = nanos_to_timespec(guest.now += TIME_OF_A_CLOCK_READ);
 	return 0;
 }
 
@@ -96,8 +96,8 @@ const struct platform_layout *platform_layout(const struct platform *platform)
 
 static bool give_step(bool to_anyone)
 {
-	LIST_EACH(thread, &state.waiting, struct thread, link) {
-		if (to_anyone || (uint8_t)task_id(thread->task) == state.script.bytes[0]) {
+	LIST_EACH(thread, &guest.waiting, struct thread, link) {
+		if (to_anyone || (uint8_t)task_id(thread->task) == guest.script.bytes[0]) {
 			thread->chosen = true;
 			fiber_wake(thread->task->fiber);
 			return true;
@@ -108,7 +108,7 @@ static bool give_step(bool to_anyone)
 
 static void interrupt_blocked_calls(void)
 {
-	LIST_EACH(process, &state.kernel->processes, struct process, kernel_link) {
+	LIST_EACH(process, &guest.kernel->processes, struct process, kernel_link) {
 		LIST_EACH(task, &process->tasks, struct task, process_link) {
 			if (!task->in_guest)
 				task_interrupt(task);
@@ -121,19 +121,19 @@ void platform_wait(struct platform *platform, nanos deadline)
 {
 	if (fibers_ready())
 		return;
-	if (state.script.length > 0 && give_step(false))
+	if (guest.script.length > 0 && give_step(false))
 		return;
 
-	if (++state.stalls <= SLEEPS_A_STEP) {
-		if (deadline > state.now && deadline - state.now <= LONGEST_SLEEP)
-			state.now = deadline;
-	} else if (state.stalls == SLEEPS_A_STEP + 1) {
+	if (++guest.stalls <= SLEEPS_A_STEP) {
+		if (deadline > guest.now && deadline - guest.now <= LONGEST_SLEEP)
+			guest.now = deadline;
+	} else if (guest.stalls == SLEEPS_A_STEP + 1) {
 		interrupt_blocked_calls();
-	} else if (state.script.length == 0 || !give_step(true)) {
-		if (state.kernel->main_process)
-			process_kill(state.kernel->main_process, SIGKILL);
+	} else if (guest.script.length == 0 || !give_step(true)) {
+		if (guest.kernel->main_process)
+			process_kill(guest.kernel->main_process, SIGKILL);
 		/* A task that has been killed must end. */
-		ASSERT(state.stalls < 100);
+		ASSERT(guest.stalls < 100);
 	}
 }
 
@@ -146,8 +146,8 @@ static struct stop stop_that_is_no_call(uint64_t choice)
 		return (struct stop){.reason = STOP_INTERRUPT};
 	if (choice % 4 == 1)
 		return (struct stop){.reason = STOP_COMMIT_FAILED, .number = -ENOMEM};
-	stop.fault.code = input_byte(&state.script);
-	stop.fault.address = input_number(&state.script);
+	stop.fault.code = input_byte(&guest.script);
+	stop.fault.address = input_number(&guest.script);
 	return stop;
 }
 
@@ -156,26 +156,26 @@ static void take_step(struct registers *regs, struct stop *stop)
 	uint64_t *arguments[] = {&regs->rdi, &regs->rsi, &regs->rdx,
 				 &regs->r10, &regs->r8,	 &regs->r9};
 
-	input_byte(&state.script);
-	long number = (long)(input_number(&state.script) % (SYSCALL_LIMIT + 20));
+	input_byte(&guest.script);
+	long number = (long)(input_number(&guest.script) % (SYSCALL_LIMIT + 20));
 	for (size_t i = 0; i < script_argument_count(number); i++)
-		*arguments[i] = input_number(&state.script);
+		*arguments[i] = input_number(&guest.script);
 	*stop = number < SYSCALL_LIMIT ? (struct stop){.reason = STOP_CALL, .number = number}
 				       : stop_that_is_no_call(number);
 
-	state.record_count = input_byte(&state.script) & SCRIPT_MAX_RECORDS;
-	for (size_t i = 0; i < state.record_count; i++)
-		state.records[i] = input_record(&state.script);
-	state.next_record = 0;
-	state.bytes_left = BYTES_A_STEP;
-	state.stalls = 0;
+	guest.record_count = input_byte(&guest.script) & SCRIPT_MAX_RECORDS;
+	for (size_t i = 0; i < guest.record_count; i++)
+		guest.records[i] = input_record(&guest.script);
+	guest.next_record = 0;
+	guest.bytes_left = BYTES_A_STEP;
+	guest.stalls = 0;
 }
 
 void thread_run(struct thread *thread, struct registers *regs, struct stop *stop)
 {
 	thread->task = CONTAINER_OF(regs, struct task, regs);
 	thread->chosen = thread->interrupted = false;
-	list_append(&state.waiting, &thread->link);
+	list_append(&guest.waiting, &thread->link);
 	while (!thread->chosen && !thread->interrupted && !thread->space->dead)
 		fiber_park();
 	list_remove(&thread->link);
@@ -199,13 +199,13 @@ void thread_interrupt(struct thread *thread)
 
 static int add_thread(struct space *space, struct thread **added)
 {
-	if (state.threads == MAX_THREADS)
+	if (guest.threads == MAX_THREADS)
 		return -EAGAIN;
 	*added = calloc(1, sizeof(**added));
 	(*added)->space = space;
 	fpu_reset(&(*added)->fpu);
 	space->threads++;
-	state.threads++;
+	guest.threads++;
 	fiber_yield();
 	return 0;
 }
@@ -229,7 +229,7 @@ void nursery_list_processes(const struct nursery *nursery, pid_t pids[NURSERY_PR
 int space_create(struct platform *platform, struct nursery *nursery, struct space **space,
 		 struct thread **first)
 {
-	if (state.threads == MAX_THREADS)
+	if (guest.threads == MAX_THREADS)
 		return -EAGAIN;
 
 	struct space *created = calloc(1, sizeof(*created));
@@ -240,7 +240,7 @@ int space_create(struct platform *platform, struct nursery *nursery, struct spac
 
 int space_fork(struct thread *parent, struct space **space, struct thread **first)
 {
-	return space_create(&state, NULL, space, first);
+	return space_create(&guest, NULL, space, first);
 }
 
 int thread_create(struct thread *creator, struct thread **created)
@@ -251,7 +251,7 @@ int thread_create(struct thread *creator, struct thread **created)
 void thread_release(struct thread *thread)
 {
 	thread->space->threads--;
-	state.threads--;
+	guest.threads--;
 	free(thread);
 }
 
@@ -266,7 +266,7 @@ void space_kill(struct space *space)
 	if (space->dead)
 		return;
 	space->dead = true;
-	LIST_EACH(thread, &state.waiting, struct thread, link) {
+	LIST_EACH(thread, &guest.waiting, struct thread, link) {
 		if (thread->space == space)
 			fiber_wake(thread->task->fiber);
 	}
@@ -285,33 +285,33 @@ size_t space_thread_count(const struct space *space)
 	return space->threads;
 }
 
-int thread_get_fpu(struct thread *thread, struct fpu_state *fpu)
+int thread_get_fpu(struct thread *thread, struct fpu_state *state)
 {
-	*fpu = thread->fpu;
+	*state = thread->fpu;
 	return 0;
 }
 
-void thread_set_fpu(struct thread *thread, const struct fpu_state *fpu)
+void thread_set_fpu(struct thread *thread, const struct fpu_state *state)
 {
-	ASSERT(fpu_valid(fpu));
-	thread->fpu = *fpu;
+	ASSERT(fpu_valid(state));
+	thread->fpu = *state;
 }
 
 struct cpu_time space_cpu_time(struct space *space)
 {
-	return (struct cpu_time){.user = state.now - START_TIME};
+	return (struct cpu_time){.user = guest.now - START_TIME};
 }
 
 nanos thread_cpu_time(struct thread *thread)
 {
-	return state.now - START_TIME;
+	return guest.now - START_TIME;
 }
 
 /* Mappings. The real platforms assert the same. */
 
 static void check_range(guest_addr address, uint64_t length)
 {
-	guest_addr limit = platform_layout(&state)->limit;
+	guest_addr limit = platform_layout(&guest)->limit;
 
 	ASSERT(address <= limit && length <= limit - address);
 }
@@ -355,8 +355,8 @@ int thread_commit(struct thread *thread)
 static size_t allowance(guest_addr address, size_t size)
 {
 	check_range(size ? address : 0, size);
-	size = address < LOWEST_ADDRESS ? 0 : MIN(size, state.bytes_left);
-	state.bytes_left -= size;
+	size = address < LOWEST_ADDRESS ? 0 : MIN(size, guest.bytes_left);
+	guest.bytes_left -= size;
 	return size;
 }
 
@@ -365,8 +365,8 @@ size_t space_read(struct space *space, void *to, guest_addr from, size_t size)
 	struct input record = {0};
 
 	size = allowance(from, size);
-	if (size > 0 && state.next_record < state.record_count)
-		record = state.records[state.next_record++];
+	if (size > 0 && guest.next_record < guest.record_count)
+		record = guest.records[guest.next_record++];
 	if (size > 0)
 		memset(to, 0, size);
 	if (size > 0 && record.length > 0)
@@ -385,7 +385,7 @@ size_t space_write(struct space *space, guest_addr to, const void *from, size_t 
 		return 0;
 	memcpy(sink, from, size);
 	memset(uninitialized, UNINITIALIZED_BYTE, sizeof(uninitialized));
-	ASSERT(state.may_say_uninitialized ||
+	ASSERT(guest.may_say_uninitialized ||
 	       !memmem(sink, size, uninitialized, sizeof(uninitialized)));
 	return size;
 }
