@@ -42,7 +42,10 @@ static int read_header(struct task *task, struct elf_file *elf, const char **pro
 		return refuse(problem, truncated);
 
 	elf_version(EV_CURRENT);
+	errno = 0; /* libelf's own error numbers are private */
 	AUTO(libelf) Elf *image = elf_memory((char *)&bytes, sizeof(bytes));
+	if (!image && errno == ENOMEM)
+		return -ENOMEM;
 	if (!image || elf_kind(image) != ELF_K_ELF)
 		return refuse(problem, damaged);
 
