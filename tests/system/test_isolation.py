@@ -16,6 +16,7 @@ SECRET = "hunter2-" + os.urandom(8).hex()
 
 # The sentry and the gofer are not dumpable, so only root can look into them.
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+PF_EXITING = 4
 
 
 def children(pid):
@@ -26,6 +27,13 @@ def children(pid):
 def status(pid):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
+
+
+def is_ending(pid):
+    """Whether it has been killed, as the stub that an exec leaves behind has."""
+    killed = int(status(pid)["ShdPnd"][0], 16) >> (signal.SIGKILL - 1) & 1
+    flags = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[6])
+    return killed or flags & PF_EXITING
 
 
 def namespace(pid, kind):
@@ -43,7 +51,10 @@ class Sandbox:
                                          key=lambda pid: len(status(pid)["NSpid"]))
         # Stopped, it cannot start or end a stub while a test looks.
         os.kill(self.sentry, signal.SIGSTOP)
-        self.stubs = [pid for pid in children(self.sentry) if status(pid)["State"][0] != "Z"]
+        while any(status(thread.name)["State"][0] != "T"
+                  for thread in Path(f"/proc/{self.sentry}/task").iterdir()):
+            os.sched_yield()
+        self.stubs = [pid for pid in children(self.sentry) if not is_ending(pid)]
         self.all = [self.gofer, self.sentry, *self.stubs]
         self.handles = [os.pidfd_open(pid) for pid in self.all]
         assert len(self.stubs) >= 2

@@ -24,9 +24,9 @@ Test(confinement, the_host_calls_are_these_and_no_more_than_forty)
 		text_string(&names),
 		"recvmsg sendmsg ppoll ioctl openat close statx fstatfs faccessat2 "
 		"getdents64 lseek readlinkat getxattr listxattr restart_syscall exit_group "
-		"mkdirat mknodat symlinkat linkat unlinkat renameat2 fchmodat fchownat "
-		"utimensat setxattr removexattr inotify_add_watch inotify_rm_watch fsync "
-		"fdatasync syncfs read write ");
+		"inotify_add_watch inotify_rm_watch mkdirat mknodat symlinkat linkat unlinkat "
+		"renameat2 fchmodat fchownat utimensat setxattr removexattr fsync fdatasync syncfs "
+		"read write ");
 	cr_assert_leq(seccomp_policy_allowed_calls(&gofer_policy), 40);
 }
 
