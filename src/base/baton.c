@@ -110,7 +110,8 @@ static _Noreturn void keep_taking_turns(void)
 	}
 }
 
-static int start_runner(void *argument)
+/* ASan knows nothing of this stack, and would complain at a call that does not return. */
+__attribute__((no_sanitize_address)) static int start_runner(void *argument)
 {
 	struct runner *runner = argument;
 
