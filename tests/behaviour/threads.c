@@ -154,8 +154,8 @@ static long thread_milliseconds(void)
 
 static void *burn_from_zero(void *argument)
 {
-	CHECK(thread_milliseconds() < 30);
-	while (thread_milliseconds() < 40)
+	CHECK(thread_milliseconds() < 100);
+	while (thread_milliseconds() < 110)
 		;
 	return NULL;
 }

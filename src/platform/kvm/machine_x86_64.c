@@ -273,7 +273,7 @@ static int create_vcpu(struct thread *thread)
 	link->root_table = SYSTEM_ROOT_TABLE;
 	link->fpu_features = hypervisor->fpu_features;
 	link->announced_cpu = -1;
-	return 0;
+	return (int)order_now(thread, (struct order){.number = ORDER_RESET_CPU_CLOCK});
 }
 
 void vcpu_prepare(struct thread *thread)
