@@ -85,6 +85,11 @@ def test_pid_1_takes_only_the_signals_that_it_handles(runtime):
     assert container.wait() == 128 + signal.SIGKILL
 
 
+def test_a_fault_still_kills_pid_1(runtime):
+    container = runtime.container().use_python("import ctypes; ctypes.string_at(0)")
+    assert container.run().returncode == 128 + signal.SIGSEGV
+
+
 def test_pid_1_adopts_orphans_and_takes_all_with_it(runtime):
     container = runtime.container(
         "(sleep 600 & echo $! > /orphan); cut -d' ' -f4 /proc/$(cat /orphan)/stat")

@@ -190,13 +190,12 @@ int state_load(const char *root, const char *id, bool locked, struct container_s
 int state_save(const struct container_state *state, struct error *error)
 {
 	AUTO(json)
-	json_t *stored =
-		json_pack("{si ss si sI ss ss ss ss sb sb sO}", "version", STATE_VERSION, "status",
-			  status_names[state->status], "pid", state->monitor.pid, "pidStartTime",
-			  (json_int_t)state->monitor.start_time, "bundle", state->bundle, "rootfs",
-			  state->rootfs, "created", state->created, "sandbox", state->sandbox_id,
-			  "cgroup", state->has_cgroup, "systemdCgroup", state->systemd_cgroup,
-			  "config", state->config);
+	json_t *stored = json_pack(
+		"{si ss si sI ss ss ss ss sb sb sO}", "version", STATE_VERSION, "status",
+		status_names[state->status], "pid", state->monitor.pid, "pidStartTime",
+		(json_int_t)state->monitor.start_time, "bundle", state->bundle, "rootfs",
+		state->rootfs, "created", state->created, "sandbox", state->sandbox_id, "cgroup",
+		state->has_cgroup, "systemdCgroup", state->systemd_cgroup, "config", state->config);
 
 	if (!stored)
 		return error_set(error, -EINVAL,
