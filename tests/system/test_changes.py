@@ -250,7 +250,7 @@ def test_what_is_too_large_or_deep_is_named_and_the_rest_is_kept(sentry, project
     deep = "import os\nfor _ in range(30): os.mkdir('d' * 200); os.chdir('d' * 200)"
     result = save(sentry, f'truncate -s 1T huge; python3 -c "{deep}"; echo x > small', "--disk=1M")
     assert "2 of the changes cannot be applied" in result.stderr
-    assert_refused(sentry, "huge: it was too large")
+    assert_refused(sentry, "huge: it was too large", "...: it could not be saved: File name too long")
     assert "create small (file 644)" in summary(sentry)
 
 

@@ -12,6 +12,8 @@
 #include "runtime/path_text.h"
 
 #define MAX_CONFLICTS_SHOWN 50
+/* Leaves room in a message for the cause. */
+#define MAX_PATH_SHOWN 800
 
 /* What the check found for one change. */
 struct step {
@@ -57,7 +59,8 @@ static bool changes_type(const struct change *change)
 static int conflict(struct plan *plan, const struct change *change, const char *why)
 {
 	if (plan->conflicts++ < MAX_CONFLICTS_SHOWN)
-		log_message("%s: %s", change->path, why);
+		log_message("%.*s%s: %s", MAX_PATH_SHOWN, change->path,
+			    strlen(change->path) > MAX_PATH_SHOWN ? "..." : "", why);
 	return 0;
 }
 
@@ -271,9 +274,9 @@ static int carry_out(const struct plan *plan, struct error *error)
 			if (result < 0)
 				return error_set(
 					error, result,
-					"%s: %s; some changes are made, and applying again "
+					"%.*s: %s; some changes are made, and applying again "
 					"makes the rest",
-					change->path,
+					MAX_PATH_SHOWN, change->path,
 					result == -ESTALE ? "the host is changing it"
 							  : errno_text(result));
 		}

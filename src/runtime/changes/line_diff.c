@@ -66,9 +66,9 @@ static bool comes_by_insertion(int *table, int edits, int k)
 }
 
 /* Returns the fewest edits that turn `a` into `b`, or -1 if that is too many. */
-static int search(int *table, struct lines a, struct lines b)
+static int search(int *table, int most, struct lines a, struct lines b)
 {
-	for (int edits = 0; edits <= MAX_EDITS; edits++) {
+	for (int edits = 0; edits <= most; edits++) {
 		for (int k = -edits; k <= edits; k += 2) {
 			int x = 0;
 
@@ -99,8 +99,10 @@ static void mark_differences(struct lines a, struct lines b)
 	while (a.count > 0 && b.count > 0 && same(&a.at[a.count - 1], &b.at[b.count - 1]))
 		a.count--, b.count--;
 
-	int *table = must_have(calloc((size_t)(MAX_EDITS + 1) * (MAX_EDITS + 2) / 2, sizeof(int)));
-	int edits = a.count > 0 && b.count > 0 ? search(table, a, b) : -1;
+	int most = a.count > 0 && b.count > 0 ? MIN(a.count + b.count, MAX_EDITS) : 0;
+	int *table =
+		must_have(reallocarray(NULL, (size_t)(most + 1) * (most + 2) / 2, sizeof(int)));
+	int edits = search(table, most, a, b);
 	if (edits < 0) {
 		mark_all(a);
 		mark_all(b);
