@@ -7,7 +7,7 @@
 #include "runtime/exit_status.h"
 #include "runtime/oci/command.h"
 #include "runtime/options/policy_file.h"
-#include "runtime/run_command.h"
+#include "runtime/run/command.h"
 #include "syscalls/report.h"
 
 struct command {

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "gofer/guard.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 #define MILLI_PER_CPU 1000
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/path_text.h"
+#include "runtime/text/path_text.h"
 
 void spec_remove_view(struct sandbox_spec *spec, size_t index)
 {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runtime/rules.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 /* What appears at a path of the guest. */
 enum view_kind {

@@ -56,7 +56,7 @@ TARGETS = {target.name: target for target in [
     Target("oci", seeds.oci, 4096, 500, ("runtime/oci/bundle", "runtime/oci/schema",
                                          "runtime/oci/mount_config", "runtime/oci/process_config",
                                          "runtime/oci/seccomp_profile", "runtime/cgroup/oci")),
-    Target("policy", seeds.policy, 2048, 1000, ("runtime/options", "runtime/json_reader")),
+    Target("policy", seeds.policy, 2048, 1000, ("runtime/options", "runtime/text/json_reader")),
 ]}
 
 

@@ -8,7 +8,7 @@
 #include "runtime/cgroup/files.h"
 #include "runtime/cgroup/settings.h"
 #include "runtime/cgroup/systemd.h"
-#include "runtime/path_text.h"
+#include "runtime/text/path_text.h"
 
 #define LAUNCHER_LEAF "sentry-launcher"
 #define EMPTYING_LIMIT_MS 5000

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 #define CGROUP_UNLIMITED (-1)

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 /* At most, on a large host: its processes and their threads, templates, and spare stubs. */
 #define TASKS_OF_THE_SANDBOX 24

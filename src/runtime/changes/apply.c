@@ -9,7 +9,7 @@
 #include "base/host_fd.h"
 #include "base/random.h"
 #include "runtime/changes/host_file.h"
-#include "runtime/path_text.h"
+#include "runtime/text/path_text.h"
 
 #define MAX_CONFLICTS_SHOWN 50
 /* Leaves room in a message for the cause. */

@@ -4,7 +4,7 @@
 #include "runtime/changes/apply.h"
 #include "runtime/changes/commands.h"
 #include "runtime/exit_status.h"
-#include "runtime/path_text.h"
+#include "runtime/text/path_text.h"
 
 #define EXIT_CONFLICT 1
 

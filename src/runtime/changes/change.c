@@ -9,8 +9,8 @@
 
 #include "base/host_fd.h"
 #include "base/text.h"
-#include "runtime/json_reader.h"
-#include "runtime/path_text.h"
+#include "runtime/text/json_reader.h"
+#include "runtime/text/path_text.h"
 
 #define CHANGES_VERSION 1
 

@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 #define CHANGES_LIST "changes.jsonl"
 #define CHANGES_CONTENTS "contents"

@@ -7,7 +7,7 @@
 #include "runtime/changes/commands.h"
 #include "runtime/changes/line_diff.h"
 #include "runtime/exit_status.h"
-#include "runtime/path_text.h"
+#include "runtime/text/path_text.h"
 
 #define MAX_SHOWN_BYTES (8 * MIB)
 

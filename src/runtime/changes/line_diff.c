@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 #define CONTEXT_LINES 3
 /* Memory grows with its square. Past it, all between the common start and end shows as replaced. */

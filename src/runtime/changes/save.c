@@ -7,8 +7,8 @@
 
 #include "base/host_fd.h"
 #include "runtime/changes/host_file.h"
-#include "runtime/path_text.h"
-#include "runtime/view_lookup.h"
+#include "runtime/run/view_lookup.h"
+#include "runtime/text/path_text.h"
 
 struct changes_saver {
 	const struct sandbox_spec *spec;

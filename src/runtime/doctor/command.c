@@ -13,8 +13,8 @@
 #include "runtime/doctor/probes.h"
 #include "runtime/doctor/profiles.h"
 #include "runtime/exit_status.h"
-#include "runtime/json_reader.h"
-#include "runtime/string_list.h"
+#include "runtime/text/json_reader.h"
+#include "runtime/text/string_list.h"
 
 #define JSON_VERSION 1
 #define SECONDS_A_PROBE 30

@@ -14,11 +14,11 @@
 #include "base/confine.h"
 #include "base/host_fd.h"
 #include "gofer/doorbell.h"
+#include "runtime/boot/sentry_isolation.h"
 #include "runtime/cgroup/cgroup.h"
-#include "runtime/namespaces.h"
-#include "runtime/run_command.h"
-#include "runtime/sentry_isolation.h"
-#include "runtime/string_list.h"
+#include "runtime/launch/namespaces.h"
+#include "runtime/run/command.h"
+#include "runtime/text/string_list.h"
 
 #define MESSAGE_PREFIX "sentry: "
 

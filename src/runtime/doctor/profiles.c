@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 #define PACKAGED_PATH "/usr/bin/sentry"
 

@@ -11,7 +11,7 @@
 #include "runtime/enforce/exec_list.h"
 #include "runtime/exit_status.h"
 #include "runtime/notice.h"
-#include "runtime/quantity.h"
+#include "runtime/text/quantity.h"
 #include "sentry/task.h"
 #include "syscalls/table.h"
 #include "vfs/growth.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/guest_tree.h"
+#include "runtime/boot/guest_tree.h"
 #include "runtime/oci/container_tree.h"
 #include "runtime/supervise/supervisor.h"
 #include "sentry/kernel.h"

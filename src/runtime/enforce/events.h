@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/audit.h"
-#include "runtime/guest_tree.h"
+#include "runtime/boot/guest_tree.h"
 #include "vfs/path.h"
 
 void events_attach(struct kernel *kernel, const struct sandbox_spec *spec,

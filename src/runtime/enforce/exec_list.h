@@ -1,7 +1,7 @@
 /* --allow-exec. Paths are resolved once, so that no later link or rename can change the list. */
 #pragma once
 
-#include "runtime/guest_tree.h"
+#include "runtime/boot/guest_tree.h"
 
 struct container;
 

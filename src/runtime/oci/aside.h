@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 /* Gives the object that `work` gave in the child, or its error. */
 int run_aside(int (*work)(const void *context, json_t **result, struct error *error),

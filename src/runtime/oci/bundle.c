@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "runtime/gofer_process.h"
+#include "runtime/launch/gofer_process.h"
 #include "runtime/oci/aside.h"
 #include "runtime/oci/mount_config.h"
 #include "runtime/oci/namespace_config.h"

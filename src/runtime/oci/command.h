@@ -1,7 +1,7 @@
 /* The commands of runsc-c. Each is a row of the table in dispatch.c. */
 #pragma once
 
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 /* As runc's. A failure of `exec` must not look like a usual status of its program. */
 #define EXIT_RUNTIME_ERROR 1

@@ -8,7 +8,7 @@
 #include "runtime/oci/mount_config.h"
 #include "runtime/oci/schema.h"
 #include "runtime/oci/tree_files.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 #include "sentry/container.h"
 #include "vfs/devices/devices.h"
 #include "vfs/goferfs/goferfs.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 struct container;
 struct fs_context;

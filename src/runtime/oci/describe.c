@@ -3,11 +3,11 @@
 #include <stdio.h>
 
 #include "base/host_fd.h"
-#include "runtime/capability_names.h"
 #include "runtime/oci/command.h"
 #include "runtime/oci/mount_config.h"
 #include "runtime/oci/seccomp_profile.h"
 #include "runtime/oci/state.h"
+#include "runtime/text/capability_names.h"
 
 #define FEW_CAPABILITIES "[\"CAP_AUDIT_WRITE\", \"CAP_KILL\", \"CAP_NET_BIND_SERVICE\"]"
 

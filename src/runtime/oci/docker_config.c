@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/host_fd.h"
-#include "runtime/json_reader.h"
-#include "runtime/string_list.h"
+#include "runtime/text/json_reader.h"
+#include "runtime/text/string_list.h"
 
 struct config {
 	char *path;    /* with links followed, so that a link stays one */

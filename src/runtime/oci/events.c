@@ -6,7 +6,7 @@
 #include "base/host_fd.h"
 #include "runtime/oci/command.h"
 #include "runtime/oci/state.h"
-#include "runtime/quantity.h"
+#include "runtime/text/quantity.h"
 
 /* Only a limit can be this large, and one that is not set is left out. */
 static json_t *number(uint64_t value)

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "runtime/namespaces.h"
+#include "runtime/launch/namespaces.h"
 #include "runtime/oci/schema.h"
 
 #define MAX_ID_RANGES 340 /* as in Linux */

@@ -6,7 +6,7 @@
 
 #include "runtime/oci/command.h"
 #include "runtime/oci/docker_config.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 #define RELOAD "'systemctl reload docker'"
 

@@ -5,7 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "runtime/oci/schema.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 #include "vfs/devices/devices.h"
 #include "vfs/tty/devpts.h"
 

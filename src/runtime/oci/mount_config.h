@@ -1,7 +1,7 @@
 /* The `mounts` of a configuration. Nothing here looks at the host, so the sentry reads them too. */
 #pragma once
 
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 enum mount_kind {
 	MOUNT_HOST, /* a tree of the gofer's */

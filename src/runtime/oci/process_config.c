@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <string.h>
 
-#include "runtime/capability_names.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
-#include "runtime/run_options.h"
+#include "runtime/run/options.h"
+#include "runtime/text/capability_names.h"
 
 #define DEFAULT_UMASK 022
 #define OOM_ADJUSTMENT_BOUND 1000

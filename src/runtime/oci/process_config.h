@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-#include "runtime/json_reader.h"
-#include "runtime/string_list.h"
+#include "runtime/text/json_reader.h"
+#include "runtime/text/string_list.h"
 
 struct process_config {
 	struct string_list arguments, environment;

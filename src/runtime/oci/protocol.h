@@ -9,8 +9,8 @@
 #pragma once
 
 #include "platform/platform.h"
-#include "runtime/netns.h"
-#include "runtime/stdio_state.h"
+#include "runtime/network/netns.h"
+#include "runtime/stdio/state.h"
 
 /* A sandbox can outlive the program that started it. Raise this with any change below. */
 #define PROTOCOL_VERSION 1

@@ -7,8 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "runtime/json_reader.h"
-#include "runtime/string_list.h"
+#include "runtime/text/json_reader.h"
+#include "runtime/text/string_list.h"
 
 static struct {
 	int log, debug_log;

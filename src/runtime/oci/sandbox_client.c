@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 /* By way of a descriptor, since an address has room for only 108 bytes of path. */
 static struct sockaddr_un address_in(int directory, const char *name)

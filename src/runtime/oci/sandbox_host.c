@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 
 #include "runtime/exit_status.h"
-#include "runtime/gofer_process.h"
-#include "runtime/launch.h"
-#include "runtime/namespaces.h"
+#include "runtime/launch/gofer_process.h"
+#include "runtime/launch/launch.h"
+#include "runtime/launch/namespaces.h"
 #include "runtime/oci/command.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/sandbox_client.h"

@@ -7,7 +7,7 @@
 #include "procfs/procfs.h"
 #include "runtime/oci/schema.h"
 #include "runtime/oci/tree_files.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 #include "sentry/kernel.h"
 #include "vfs/open.h"
 #include "vfs/setup.h"

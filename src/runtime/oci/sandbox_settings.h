@@ -1,7 +1,7 @@
 /* What a configuration sets for the whole sandbox: its names, and `linux.sysctl`. */
 #pragma once
 
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 struct kernel;
 

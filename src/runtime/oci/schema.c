@@ -9,7 +9,7 @@
 #include "base/host_fd.h"
 #include "base/text.h"
 #include "runtime/oci/report.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 #define DIGITS "0123456789"
 #define MAX_NAMED_DEPTH 8

@@ -1,7 +1,7 @@
 /* The fields of an OCI configuration: their types, and which of them we refuse. */
 #pragma once
 
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 /*
  * Reads a file that an engine wrote. Go writes unsigned 64-bit numbers, which jansson cannot hold:

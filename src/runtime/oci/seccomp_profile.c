@@ -7,8 +7,8 @@
 
 #include "base/confine.h"
 #include "base/host_fd.h"
-#include "runtime/json_reader.h"
-#include "runtime/string_list.h"
+#include "runtime/text/json_reader.h"
+#include "runtime/text/string_list.h"
 #include "syscalls/table.h"
 
 #define SORT_INTO_A_TREE 2 /* a level of SCMP_FLTATR_CTL_OPTIMIZE */

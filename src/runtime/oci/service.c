@@ -7,7 +7,7 @@
 #include "procfs/procfs.h"
 #include "runtime/enforce/enforcer.h"
 #include "runtime/exit_status.h"
-#include "runtime/host_network.h"
+#include "runtime/network/host_network.h"
 #include "runtime/oci/container_links.h"
 #include "runtime/oci/container_tree.h"
 #include "runtime/oci/guest_process.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runtime/cgroup/cgroup.h"
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 #define OCI_VERSION "1.2.0"
 

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "runtime/path_text.h"
-#include "runtime/string_list.h"
+#include "runtime/text/path_text.h"
+#include "runtime/text/string_list.h"
 #include "vfs/directory.h"
 #include "vfs/open.h"
 #include "vfs/setup.h"

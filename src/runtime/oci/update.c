@@ -6,7 +6,7 @@
 #include "runtime/oci/command.h"
 #include "runtime/oci/schema.h"
 #include "runtime/oci/state.h"
-#include "runtime/quantity.h"
+#include "runtime/text/quantity.h"
 
 static const struct field {
 	const char *flag, *object, *key;

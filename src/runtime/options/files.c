@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/options/flag.h"
-#include "runtime/path_text.h"
+#include "runtime/text/path_text.h"
 
 static int fail_with_errno(struct error *error)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/run_options.h"
+#include "runtime/run/options.h"
 
 enum flag_trait {
 	FLAG_REPEATS = 1 << 0,		 /* values add up; a list in a policy file */

@@ -1,5 +1,5 @@
 #include "runtime/options/flag.h"
-#include "runtime/quantity.h"
+#include "runtime/text/quantity.h"
 
 /* Less than this leaves the sentry no room to start a program. */
 #define LEAST_MEMORY (16 * MIB)

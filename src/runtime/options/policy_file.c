@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "runtime/exit_status.h"
-#include "runtime/json_reader.h"
 #include "runtime/options/flag.h"
+#include "runtime/text/json_reader.h"
 
 #define POLICY_VERSION 1
 

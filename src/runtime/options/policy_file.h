@@ -1,7 +1,7 @@
 /* A policy file: flags of `sentry run` as one JSON object, whose keys are their names. */
 #pragma once
 
-#include "runtime/run_options.h"
+#include "runtime/run/options.h"
 
 /*
  * Takes its keys in order, as if they were flags. Each flag must have all of `required_traits`.

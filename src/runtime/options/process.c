@@ -1,8 +1,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "runtime/capability_names.h"
 #include "runtime/options/flag.h"
+#include "runtime/text/capability_names.h"
 
 void environment_set(struct string_list *environment, const char *assignment)
 {

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/host_fd.h"
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 /* About the fastest that a guest can touch new memory. */
 #define BYTES_PER_MILLISECOND (8 * MIB)

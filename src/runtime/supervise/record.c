@@ -9,7 +9,7 @@
 #include "base/audit.h"
 #include "base/host_fd.h"
 #include "runtime/exit_status.h"
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 #include "syscalls/table.h"
 #include "vfs/vfs.h"
 

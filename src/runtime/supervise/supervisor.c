@@ -8,12 +8,12 @@
 #include "base/host_fd.h"
 #include "runtime/changes/save.h"
 #include "runtime/exit_status.h"
-#include "runtime/quantity.h"
 #include "runtime/supervise/allotment.h"
 #include "runtime/supervise/memory_watch.h"
 #include "runtime/supervise/output_limit.h"
 #include "runtime/supervise/record.h"
 #include "runtime/supervise/watchdog.h"
+#include "runtime/text/quantity.h"
 
 /* How long a sentry that is told to end the guest may take to end itself. */
 #define GRACE (2 * SECOND)

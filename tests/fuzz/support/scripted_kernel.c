@@ -5,8 +5,8 @@
 
 #include "base/heap.h"
 #include "base/loop.h"
-#include "runtime/guest_tree.h"
-#include "runtime/system_view.h"
+#include "runtime/boot/guest_tree.h"
+#include "runtime/run/system_view.h"
 #include "sentry/task.h"
 #include "sockets/socket.h"
 #include "support/scripted_platform.h"

@@ -10,7 +10,7 @@
 
 #include "runtime/cgroup/files.h"
 #include "runtime/cgroup/oci_resources.h"
-#include "runtime/json_reader.h"
+#include "runtime/text/json_reader.h"
 
 static char root[] = "/tmp/sentry-cgroup-XXXXXX";
 static struct cgroup group;

@@ -1,4 +1,4 @@
-#include "runtime/crash.h"
+#include "runtime/boot/crash.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/backtrace.h"
+#include "runtime/boot/sentry_policy.h"
 #include "runtime/exit_status.h"
-#include "runtime/sentry_policy.h"
+#include "runtime/launch/backtrace.h"
 
 static const char *printed(const struct crash_report *report)
 {

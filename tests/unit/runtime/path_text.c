@@ -1,8 +1,8 @@
-#include "runtime/path_text.h"
+#include "runtime/text/path_text.h"
 
 #include <criterion/criterion.h>
 
-#include "runtime/string_list.h"
+#include "runtime/text/string_list.h"
 
 Test(path_text, normalizing_removes_dots_and_spare_slashes)
 {

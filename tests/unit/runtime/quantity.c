@@ -1,4 +1,4 @@
-#include "runtime/quantity.h"
+#include "runtime/text/quantity.h"
 
 #include <criterion/criterion.h>
 

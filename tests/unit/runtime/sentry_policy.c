@@ -1,4 +1,4 @@
-#include "runtime/sentry_policy.h"
+#include "runtime/boot/sentry_policy.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>

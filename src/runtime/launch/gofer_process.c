@@ -1,0 +1,90 @@
+#include "runtime/launch/gofer_process.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+
+#include "gofer/gofer.h"
+#include "runtime/launch/namespaces.h"
+
+int gofer_process_check(const struct sandbox_spec *spec, struct error *error)
+{
+	size_t exports = 0;
+
+	for (size_t i = 0; i < spec->view_count; i++)
+		exports += view_is_host_tree(&spec->view[i]);
+	if (exports > GOFER_MAX_EXPORTS)
+		return error_set(error, -E2BIG, "%zu host paths are to be shown; the limit is %d",
+				 exports, GOFER_MAX_EXPORTS);
+	if (spec->hidden.count > GOFER_MAX_HIDDEN)
+		return error_set(error, -E2BIG, "%zu host paths are to be hidden; the limit is %d",
+				 spec->hidden.count, GOFER_MAX_HIDDEN);
+	return 0;
+}
+
+int gofer_process_map_ids(const struct sandbox_spec *spec, pid_t gofer, bool any_id,
+			  struct error *error)
+{
+	return spec->uid_map ? namespaces_map_ids(gofer, spec->uid_map, spec->gid_map, error)
+			     : namespaces_map_gofer(gofer, any_id, error);
+}
+
+static bool matches_any(const char *name, const char *const *patterns)
+{
+	for (; *patterns; patterns++) {
+		if (**patterns != '*' && **patterns != *name)
+			continue;
+		if (fnmatch(*patterns, name, FNM_PERIOD) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The list is never freed: the gofer uses it for as long as it runs. */
+static const char *const *matching_names(const char *path, const char *const *patterns)
+{
+	static const char *const nothing[] = {NULL};
+	struct string_list names = {0};
+	DIR *directory = opendir(path);
+
+	if (!directory)
+		return nothing;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		if (matches_any(entry->d_name, patterns))
+			string_list_add(&names, string_copy(entry->d_name));
+	}
+	closedir(directory);
+	return names.items ? (const char *const *)names.items : nothing;
+}
+
+void gofer_process_main(const struct sandbox_spec *spec, bool maps_all_ids, int socket)
+{
+	struct gofer_export exports[GOFER_MAX_EXPORTS];
+	struct guard guard = rules_guard(&spec->rules);
+	struct gofer_config config = {
+		.exports = exports,
+		.hidden = (const char *const *)spec->hidden.items,
+		.hidden_count = spec->hidden.count,
+		.guard = spec->rules.has_safe_defaults ? &guard : NULL,
+		.maps_all_ids = maps_all_ids,
+		.guest_uid = spec->uid,
+		.guest_gid = spec->gid,
+	};
+
+	for (size_t i = 0; i < spec->view_count; i++) {
+		const struct view_entry *entry = &spec->view[i];
+
+		if (!view_is_host_tree(entry))
+			continue;
+		exports[config.export_count++] = (struct gofer_export){
+			.host_path = entry->source,
+			.writable = entry->kind == VIEW_READ_WRITE,
+			.volume = entry->volume,
+			.keeps_set_id = entry->keeps_set_id,
+			.public_only = entry->public_only,
+			.only_names = entry->only_names
+					      ? matching_names(entry->source, entry->only_names)
+					      : NULL,
+		};
+	}
+	gofer_main(&config, socket);
+}
