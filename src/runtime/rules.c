@@ -2,8 +2,8 @@
 
 #include <sys/sysinfo.h>
 
-/* The template, stubs that are made ahead of need, and the sentry. */
-#define SPARE_HOST_THREADS 16
+/* Templates, stubs that are made ahead of need, and the sentry's own threads. */
+#define SPARE_HOST_THREADS 48
 
 void rules_cleanup(struct rules *rules)
 {
