@@ -130,12 +130,11 @@ def _refusals() -> list[Check]:
 def _run_in_one_guest(checks: Sequence[Check]) -> list[Result]:
     with tempfile.TemporaryDirectory(prefix="sentry-checks-") as name:
         kept = Path(name)
-        (kept / "script").write_text("".join(
+        (kept / "script").write_text("mkdir /run/empty && cd /run/empty || exit\n" + "".join(
             f"timeout -s KILL {SECONDS_A_CHECK} {shlex.join(map(str, check.command))} "
             f">{kept}/{index}.out 2>{kept}/{index}.err; echo $? >{kept}/{index}.status\n"
             for index, check in enumerate(checks)))
-        guest = vm.run(["sh", kept / "script"], seconds=SECONDS_A_GUEST, cwd=Path("/tmp"),
-                       writable=[kept], kvm=True)
+        guest = vm.run(["sh", kept / "script"], seconds=SECONDS_A_GUEST, writable=[kept], kvm=True)
         left = {path.name: path.read_text(errors="backslashreplace") for path in kept.iterdir()}
 
     results = [] if guest.ok else [verdict("guest", False, guest.explain(60))]
