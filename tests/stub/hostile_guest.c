@@ -268,6 +268,60 @@ TEST_WITH_LIMIT(forged_events_harm_only_the_forger, 100)
 	check_sandbox_works();
 }
 
+/* Asks for a fork in the stub's place, and returns with the order to clone still to be obeyed. */
+static void await_order_to_clone(struct mailbox *box)
+{
+	box->event = EVENT_TRAPPED_CALL;
+	box->result = SYS_fork;
+	for (;;) {
+		SHARED_STORE(box->event_number, box->command_number);
+		while (SHARED_LOAD(box->command_number) == box->event_number)
+			call_from_stub(CALL_DOORBELL, 0, 0, 0, 0, 0);
+		if (box->orders[0].number == SYS_clone)
+			return;
+		box->event = EVENT_DONE;
+		box->result = 0;
+	}
+}
+
+static void await_nonzero(const atomic_long *word)
+{
+	while (!*word)
+		call_from_stub(SYS_sched_yield, 0, 0, 0, 0, 0);
+}
+
+/* If it were, the secret's true bearer could live on, counted by no limit and ended by no kill. */
+TEST_WITH_LIMIT(a_hello_is_not_accepted_from_the_child_of_another_process, 60)
+{
+	struct {
+		atomic_long secret, answer, answered;
+	} *plot = CHECK_OK(
+		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+
+	pid_t informer = IN_CHILD({
+		await_order_to_clone(own_mailbox());
+		plot->secret = (long)own_mailbox()->birth.secret;
+		await_nonzero(&plot->answered);
+		call_from_stub(CALL_HELLO, 0, 0, 0, 0, 0);
+	});
+	pid_t impostors_parent = IN_CHILD({
+		await_order_to_clone(own_mailbox());
+		if (call_from_stub(SYS_clone, STUB_CLONE_PROCESS, 0, 0, 0, 0) == 0) {
+			await_nonzero(&plot->secret);
+			plot->answer = call_from_stub(CALL_HELLO, plot->secret, 0, 0, 0, 0);
+			plot->answered = true;
+			for (;;)
+				call_from_stub(SYS_sched_yield, 0, 0, 0, 0, 0);
+		}
+		await_nonzero(&plot->answered);
+		call_from_stub(CALL_HELLO, 0, 0, 0, 0, 0);
+	});
+	CHECK_KILLED(informer, SIGKILL);
+	CHECK_KILLED(impostors_parent, SIGKILL);
+	CHECK_EQ(plot->answer, -EPERM);
+	check_sandbox_works();
+}
+
 static void *scribble(void *mailbox)
 {
 	volatile uint8_t *bytes = mailbox;

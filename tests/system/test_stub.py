@@ -12,6 +12,7 @@ HOSTILE_GUEST = BUILD / "tests/stub/hostile_guest"
 BY_JUMPING = {"the_stubs_code_can_make_no_other_host_call",
               "the_calls_that_it_can_make_have_their_arguments_pinned",
               "a_call_that_was_not_ordered_kills_the_caller_alone",
+              "a_hello_is_not_accepted_from_the_child_of_another_process",
               "a_stub_that_blocks_interrupts_is_killed_all_the_same"}
 
 

@@ -167,7 +167,9 @@ bool space_accept_hello(struct lane *lane, pid_t id, uint64_t secret)
 			continue;
 		if (tgkill(new_process ? id : thread->space->pid, id, 0) < 0)
 			return false;
-		if (new_process && setpgid(id, id) < 0)
+		/* A secret can be passed on, and the true child would then be an uncounted stray.
+		 */
+		if (new_process && (getpgid(id) != thread->parent->pid || setpgid(id, id) < 0))
 			return false;
 		thread_register(thread, id);
 		thread->must_map_slots = new_process;

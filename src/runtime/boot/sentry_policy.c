@@ -26,6 +26,7 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(kill, "end a stub; the PID namespace holds nothing else"),
 	ALLOW_CALL(tgkill, "interrupt a guest thread"),
 	ALLOW_CALL(setpgid, "group the stubs"),
+	ALLOW_CALL(getpgid, "check whose child a new stub is"),
 	ALLOW_CALL(waitid, "reap stubs"),
 	ALLOW_CALL(sched_setaffinity, "keep a stub on the worker's core, or off it"),
 	ALLOW_CALL(getcpu, "tell whether a stub shares the worker's core"),
