@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from bundles import attended_runtime, descendants, wait_until
+from bundles import attended_runtime, descendants, needs_root, wait_until
 
 
 @pytest.fixture
@@ -79,6 +79,14 @@ def test_the_processes_of_another_member_can_be_joined(pod):
     del separate.linux["namespaces"][1]["path"]
     assert "is not the pid namespace of a container" in stranger.run().stderr
     assert "cannot have a network of its own" in separate.run().stderr
+
+
+@needs_root
+def test_annotations_do_not_lead_into_a_pod_with_another_network(runtime, pod):
+    intruder = runtime.container("echo ran").join(runtime.container().start())
+    intruder.config["annotations"]["io.kubernetes.cri.sandbox-id"] = pod.id
+    result = intruder.run()
+    assert result.stdout == "" and f"is not the network of the sandbox {pod.id}" in result.stderr
 
 
 def test_a_shared_view_of_processes(runtime, pod):

@@ -85,6 +85,16 @@ def test_a_pod_has_the_policy_of_its_sandbox(runtime):
     assert result.stdout == "" and "sandbox has the policy strict" in result.stderr
 
 
+def test_an_imposed_policy_is_not_escaped_by_joining_a_sandbox_without_it(runtime):
+    install(runtime, "strict", {"deny-syscall": "mkdir"})
+    lax = runtime.container(IDLE).start()
+    result = runtime.container("mkdir /a; echo ran").join(lax).run("--policy=strict")
+    assert result.stdout == "" and '"strict", but the pod\'s sandbox has none' in result.stderr
+    runtime.command += ["--policy=strict"]
+    strict = runtime.container(IDLE).start()
+    assert runtime.container("echo ran").join(strict).output() == "ran\n"
+
+
 @needs_root
 def test_the_policys_hosts_are_all_that_a_container_reaches(runtime, online):
     script = "wget -qO- http://api.test/hello > /dev/null && echo in; wget -qO- http://other.test/"

@@ -7,6 +7,7 @@
 #include "runtime/oci/hooks.h"
 #include "runtime/oci/lifecycle.h"
 #include "runtime/oci/monitor.h"
+#include "runtime/oci/namespace_config.h"
 #include "runtime/oci/pod_cgroup.h"
 #include "runtime/oci/policy.h"
 #include "runtime/oci/report.h"
@@ -61,15 +62,16 @@ static int check_pod(const struct creation *creation, struct error *error)
 	AUTO(container_state) struct container_state sandbox = {0};
 	const char *id = creation->bundle.sandbox_id;
 
-	if (id && (state_load(creation->call->root, id, false, &sandbox, error) < 0 ||
-		   sandbox.status == STATUS_STOPPED || strcmp(sandbox.sandbox_id, id) != 0))
+	if (!id)
+		return 0;
+	if (state_load(creation->call->root, id, false, &sandbox, error) < 0 ||
+	    sandbox.status == STATUS_STOPPED || strcmp(sandbox.sandbox_id, id) != 0)
 		return error_set(
 			error, -ESRCH,
 			"config.json: annotations: the pod's sandbox %.300s is not running", id);
-	if (!id)
-		return 0;
+	TRY(namespace_config_check_member(&creation->bundle, &sandbox, error));
 	return container_policy_check_member(creation->call, creation->bundle.config,
-					     sandbox.config, error);
+					     sandbox.policy, error);
 }
 
 /* Changes nothing on the host. */
@@ -94,7 +96,9 @@ static void describe(struct creation *creation)
 {
 	struct container_state *state = &creation->state;
 	const struct bundle *bundle = &creation->bundle;
+	const char *policy = container_policy_name(creation->call, bundle->config);
 
+	state->policy = policy ? string_copy(policy) : NULL;
 	state->bundle = string_copy(bundle->path);
 	state->rootfs = string_copy(bundle->spec.view[0].source);
 	state->created = timestamp_now();

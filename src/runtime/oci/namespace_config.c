@@ -8,7 +8,6 @@
 #include "runtime/oci/id_mappings.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
-#include "runtime/oci/state.h"
 
 static const char *pod_of(const json_t *annotations)
 {
@@ -66,16 +65,20 @@ static int check_namespace(const struct bundle *bundle, const json_t *namespaces
 	return 0;
 }
 
+static bool is_network_of(const struct container_state *state, const char *path)
+{
+	AUTO(string) char *own = string_format("/proc/%d/ns/net", state->monitor.pid);
+	struct stat ours, theirs;
+
+	return stat(own, &ours) == 0 && stat(path, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+	       ours.st_ino == theirs.st_ino;
+}
+
 /* Two sandboxes cannot have the links of one namespace. */
 static bool holds_network(const struct container_state *state, const char *path)
 {
-	AUTO(string) char *own = string_format("/proc/%d/ns/net", state->monitor.pid);
-	struct stat ours, theirs, hosts;
-
-	return strcmp(state->id, state->sandbox_id) == 0 && stat(own, &ours) == 0 &&
-	       stat(path, &theirs) == 0 && stat("/proc/self/ns/net", &hosts) == 0 &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino &&
-	       ours.st_ino != hosts.st_ino;
+	return strcmp(state->id, state->sandbox_id) == 0 && is_network_of(state, path) &&
+	       !is_network_of(state, "/proc/self/ns/net");
 }
 
 /* Every monitor is in the host's PID namespace, so only the name tells them apart. */
@@ -171,4 +174,17 @@ int namespace_config_read(struct bundle *bundle, const char *root, bool needs_ne
 	TRY(settle_sharing(bundle, root, namespaces, error));
 	return id_mappings_read(bundle->config, find_namespace(namespaces, "user"), &bundle->spec,
 				error);
+}
+
+/* Annotations may come from an image or a pod's author. The path is the engine's own word. */
+int namespace_config_check_member(const struct bundle *bundle,
+				  const struct container_state *sandbox, struct error *error)
+{
+	if (!bundle->network_namespace || is_network_of(sandbox, bundle->network_namespace))
+		return 0;
+	return error_set(
+		error, -EPERM,
+		"config.json: linux.namespaces: %.600s is not the network of the sandbox %s, "
+		"which the annotations name",
+		bundle->network_namespace, sandbox->id);
 }

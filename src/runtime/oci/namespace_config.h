@@ -2,7 +2,11 @@
 #pragma once
 
 #include "runtime/oci/bundle.h"
+#include "runtime/oci/state.h"
 
 /* `root` is the directory of state, in which the containers that it may join are found. */
 int namespace_config_read(struct bundle *bundle, const char *root, bool needs_network,
 			  struct error *error);
+/* Refuses a container that is to join `sandbox`, but names some other network. */
+int namespace_config_check_member(const struct bundle *bundle,
+				  const struct container_state *sandbox, struct error *error);

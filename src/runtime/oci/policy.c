@@ -9,6 +9,7 @@
 #include "runtime/options/policy_file.h"
 
 #define ANNOTATION "sentry.policy"
+#define ANNOTATION_FIELD "config.json: annotations: " ANNOTATION
 #define DEFAULT_DIRECTORY "/etc/sentry/policies"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 #define MAX_NAME 64
@@ -76,38 +77,44 @@ static int apply_named(const struct oci_call *call, const char *name, struct san
 	return 0;
 }
 
-static int check_agrees(const char *asked, const char *in_force, const char *whose,
-			struct error *error)
+static int check_agrees(const char *setting, const char *asked, const char *in_force,
+			const char *whose, struct error *error)
 {
 	if (!asked || (in_force && strcmp(asked, in_force) == 0))
 		return 0;
-	return error_set(error, -EPERM,
-			 "config.json: annotations: " ANNOTATION " is \"%.100s\", but %s has %s%s",
-			 asked, whose, in_force ? "the policy " : "none", in_force ?: "");
+	return error_set(error, -EPERM, "%s is \"%.100s\", but %s has %s%s", setting, asked, whose,
+			 in_force ? "the policy " : "none", in_force ?: "");
+}
+
+const char *container_policy_name(const struct oci_call *call, const json_t *config)
+{
+	return call_value(call, "policy") ?: annotation_of(config);
 }
 
 int container_policy_apply(const struct oci_call *call, struct bundle *bundle, bool *takes_network,
 			   struct error *error)
 {
 	const char *imposed = call_value(call, "policy");
-	const char *name = imposed ?: annotation_of(bundle->config);
+	const char *name = container_policy_name(call, bundle->config);
 
 	if (!name || bundle->sandbox_id)
 		return 0;
-	TRY(check_agrees(annotation_of(bundle->config), name, "the runtime", error));
+	TRY(check_agrees(ANNOTATION_FIELD, annotation_of(bundle->config), name, "the runtime",
+			 error));
 	if (!*name || strlen(name) > MAX_NAME || name[strspn(name, NAME_CHARACTERS)])
 		return error_set(error, -EINVAL,
 				 "%s: \"%.100s\" is not the name of a policy, which is of letters, "
 				 "digits, - and _",
-				 imposed ? "--policy" : "config.json: annotations: " ANNOTATION,
-				 name);
+				 imposed ? "--policy" : ANNOTATION_FIELD, name);
 	return apply_named(call, name, &bundle->spec, takes_network, error);
 }
 
 int container_policy_check_member(const struct oci_call *call, const json_t *config,
-				  const json_t *sandbox_config, struct error *error)
+				  const char *in_force, struct error *error)
 {
-	return check_agrees(annotation_of(config),
-			    call_value(call, "policy") ?: annotation_of(sandbox_config),
-			    "the pod's sandbox", error);
+	/* An engine gives all its runtimes one --root, so another may have started the sandbox. */
+	TRY(check_agrees("--policy", call_value(call, "policy"), in_force, "the pod's sandbox",
+			 error));
+	return check_agrees(ANNOTATION_FIELD, annotation_of(config), in_force, "the pod's sandbox",
+			    error);
 }

@@ -7,6 +7,8 @@
 #include "runtime/oci/bundle.h"
 #include "runtime/oci/command.h"
 
+/* The one that the runtime imposes, or else that the container selects; or NULL. */
+const char *container_policy_name(const struct oci_call *call, const json_t *config);
 /*
  * Adds the selected policy, if there is one, to the bundle's spec. Clears `takes_network` if the
  * policy says what the network is.
@@ -15,4 +17,4 @@ int container_policy_apply(const struct oci_call *call, struct bundle *bundle, b
 			   struct error *error);
 /* A later container of a pod lives under the policy of the first, and cannot ask for another. */
 int container_policy_check_member(const struct oci_call *call, const json_t *config,
-				  const json_t *sandbox_config, struct error *error);
+				  const char *in_force, struct error *error);

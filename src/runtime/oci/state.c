@@ -151,6 +151,8 @@ static int unpack(json_t *stored, struct container_state *state, struct error *e
 	state->rootfs = string_copy(rootfs);
 	state->created = string_copy(created);
 	state->sandbox_id = string_copy(sandbox_id);
+	if (json_text_at(stored, "policy"))
+		state->policy = string_copy(json_text_at(stored, "policy"));
 	state->has_cgroup = has_cgroup;
 	state->systemd_cgroup = systemd_cgroup;
 	return 0;
@@ -191,11 +193,12 @@ int state_save(const struct container_state *state, struct error *error)
 {
 	AUTO(json)
 	json_t *stored = json_pack(
-		"{si ss si sI ss ss ss ss sb sb sO}", "version", STATE_VERSION, "status",
+		"{si ss si sI ss ss ss ss ss* sb sb sO}", "version", STATE_VERSION, "status",
 		status_names[state->status], "pid", state->monitor.pid, "pidStartTime",
 		(json_int_t)state->monitor.start_time, "bundle", state->bundle, "rootfs",
-		state->rootfs, "created", state->created, "sandbox", state->sandbox_id, "cgroup",
-		state->has_cgroup, "systemdCgroup", state->systemd_cgroup, "config", state->config);
+		state->rootfs, "created", state->created, "sandbox", state->sandbox_id, "policy",
+		state->policy, "cgroup", state->has_cgroup, "systemdCgroup", state->systemd_cgroup,
+		"config", state->config);
 
 	if (!stored)
 		return error_set(error, -EINVAL,
@@ -254,6 +257,7 @@ void container_state_cleanup(struct container_state *state)
 	free(state->rootfs);
 	free(state->created);
 	free(state->sandbox_id);
+	free(state->policy);
 	json_decref(state->config);
 	*state = (struct container_state){0};
 }

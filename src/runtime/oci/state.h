@@ -31,6 +31,7 @@ struct container_state {
 	struct host_process monitor;
 	char *bundle, *rootfs, *created;
 	char *sandbox_id; /* its own, unless it has joined a pod */
+	char *policy;	  /* the name of the one that it was created under, or NULL */
 	bool has_cgroup, systemd_cgroup;
 	json_t *config; /* as it was at `create` */
 };
