@@ -36,7 +36,7 @@ static struct restriction restriction_of(const struct egress_policy *policy,
 	struct restriction restriction = address_restriction(address);
 
 	for (size_t i = 0; !restriction.what && i < policy->own_addresses.count; i++) {
-		if (ip_equal(policy->own_addresses.items[i], address))
+		if (ip_equal(policy->own_addresses.items[i], address_behind_nat64(address)))
 			return (struct restriction){"an address of this machine", 1};
 	}
 	return restriction;

@@ -76,10 +76,13 @@ static struct restriction look_up(struct ip_address address)
 	return found;
 }
 
+/* A network without IPv4 reaches all of it this way, so only what is inside counts. */
+struct ip_address address_behind_nat64(struct ip_address address)
+{
+	return ip_prefix_contains(nat64, address) ? ip_from_v4(address.words[3]) : address;
+}
+
 struct restriction address_restriction(struct ip_address address)
 {
-	/* A network without IPv4 reaches all of it this way, so only what is inside counts. */
-	if (ip_prefix_contains(nat64, address))
-		return look_up(ip_from_v4(address.words[3]));
-	return look_up(address);
+	return look_up(address_behind_nat64(address));
 }

@@ -10,4 +10,6 @@ struct restriction {
 	unsigned prefix_length;
 };
 
+/* The IPv4 address inside one of NAT64; any other is returned as it is. */
+struct ip_address address_behind_nat64(struct ip_address address);
 struct restriction address_restriction(struct ip_address address);

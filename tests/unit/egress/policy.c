@@ -139,6 +139,7 @@ Test(policy, the_machines_own_public_address_must_be_named)
 	POLICY("--network=public", "--allow-host=0.0.0.0/0", "--allow-host=11.0.0.7:8080");
 	cr_assert_eq(egress_policy_add_own_address(&policy, own), 0);
 	cr_assert_eq(grant("example.com", "11.0.0.7", 80), GRANT_NONE);
+	cr_assert_eq(grant("", "64:ff9b::11.0.0.7", 80), GRANT_NONE);
 	cr_assert_eq(grant("", "11.0.0.7", 8080), GRANT_ADDRESS);
 }
 
