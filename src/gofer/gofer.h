@@ -12,6 +12,7 @@ struct gofer_export {
 	 */
 	const char *host_path;
 	bool writable;
+	const struct guard *guard; /* what stays read-only all the same; NULL for nothing */
 	bool volume; /* of a container: its changes are followed, even if it is not writable */
 	/* Set-id bits may be set. Only for a tree that no other user of the host can reach. */
 	bool keeps_set_id;
@@ -26,7 +27,6 @@ struct gofer_config {
 	/* Absolute host paths, which need not exist. An export at or below one is an error. */
 	const char *const *hidden;
 	size_t hidden_count;
-	const struct guard *guard; /* what stays read-only in writable exports; NULL for nothing */
 	/*
 	 * True when root starts the sandbox, and the gofer's user namespace maps every id to
 	 * itself, or a container's ids. The gofer then becomes nobody, and keeps only the

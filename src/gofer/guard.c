@@ -172,6 +172,9 @@ bool guard_permits_name(const struct guard *guard, struct guard_place place, mod
 	/* Through a symlink, the host would find those names where the guest may write them. */
 	if (type == S_IFLNK && leads_to_protected_names(guard, place))
 		return false;
+	/* Git appends to a branch's log wherever that leads, and the guest names the branch. */
+	if (type == S_IFLNK && place.zone == ZONE_GIT_REFS)
+		return false;
 	return !is_protected(place) && !place.is_git_link;
 }
 

@@ -36,6 +36,7 @@ def project(sentry):
     "echo x > .git/modules/m/config", "ln -s ../../evil .git/modules/n", "mkdir -p new/.git",
     "mkdir bare; echo x > bare/HEAD", "mkdir sub/.VSCode", "ln -s sub .config",
     "mkdir -p .config/git", "mkdir -p .git/refs/bare/objects",
+    "mkdir -p .git/logs; ln -s ../../.bashrc .git/logs/main",
     "mkdir d; echo x > d/tasks.json; mv d .vscode",
     f"mkdir d; echo x > d/config; {RENAME} d .git/modules/n",
     f"mkdir -p node_modules/p/.vscode; : > node_modules/p/.vscode/tasks.json; "

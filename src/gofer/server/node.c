@@ -160,8 +160,8 @@ int node_for_root(const struct server *server, const struct gofer_export *export
 				 "cannot share %s: it is hidden, or not every user may read it",
 				 path);
 	*root = node_for(export, fd_take(&owned), &status);
-	if (export->writable && server->config->guard)
-		root->place = guard_root(server->config->guard, path);
+	if (export->guard)
+		root->place = guard_root(export->guard, path);
 	return 0;
 }
 
@@ -184,7 +184,7 @@ int node_step(const struct server *server, const struct node *directory, const c
 	if (file_id_of(&status).device != directory->id.device && may_be_kernel_file(fd))
 		return -ENOENT;
 	present(server, fd, "", &status, attributes);
-	struct guard_place place = guard_step(server->config->guard, directory->place, name);
+	struct guard_place place = guard_step(directory->export->guard, directory->place, name);
 	*found = node_for(directory->export, fd_take(&fd), &status);
 	found->place = place;
 	return 0;

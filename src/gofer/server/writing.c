@@ -47,18 +47,17 @@ static int check_changeable(const struct node *node)
 	return guard_permits_change(node->place, node->type) ? 0 : -GOFER_EPROTECTED;
 }
 
-static struct guard_place place_of(const struct server *server, const struct node *directory,
-				   const char *name)
+static struct guard_place place_of(const struct node *directory, const char *name)
 {
-	return guard_step(server->config->guard, directory->place, name);
+	return guard_step(directory->export->guard, directory->place, name);
 }
 
 static int check_unprotected(const struct request *request, mode_t type)
 {
-	const struct server *server = request->server;
-	struct guard_place place = place_of(server, request->subject, request->names[0]);
+	const struct guard *guard = request->subject->export->guard;
+	struct guard_place place = place_of(request->subject, request->names[0]);
 
-	return guard_permits_name(server->config->guard, place, type) ? 0 : -GOFER_EPROTECTED;
+	return guard_permits_name(guard, place, type) ? 0 : -GOFER_EPROTECTED;
 }
 
 int handle_open_for_writing(struct request *request)
@@ -208,9 +207,9 @@ int handle_remove(struct request *request)
 static int check_guarded_move(const struct server *server, const struct node *from,
 			      const char *old_name, const struct node *to, const char *new_name)
 {
-	const struct guard *guard = server->config->guard;
-	struct guard_place source = place_of(server, from, old_name);
-	struct guard_place target = place_of(server, to, new_name);
+	const struct guard *guard = from->export->guard;
+	struct guard_place source = place_of(from, old_name);
+	struct guard_place target = place_of(to, new_name);
 	struct gofer_attributes moved;
 
 	if (!guard)

@@ -6,6 +6,11 @@
 #include "gofer/gofer.h"
 #include "runtime/launch/namespaces.h"
 
+static bool is_guarded(const struct sandbox_spec *spec, const struct view_entry *entry)
+{
+	return spec->rules.has_safe_defaults && entry->kind == VIEW_READ_WRITE;
+}
+
 int gofer_process_check(const struct sandbox_spec *spec, struct error *error)
 {
 	size_t exports = 0;
@@ -18,6 +23,17 @@ int gofer_process_check(const struct sandbox_spec *spec, struct error *error)
 	if (spec->hidden.count > GOFER_MAX_HIDDEN)
 		return error_set(error, -E2BIG, "%zu host paths are to be hidden; the limit is %d",
 				 spec->hidden.count, GOFER_MAX_HIDDEN);
+
+	for (size_t i = 0; i < spec->view_count; i++) {
+		const struct view_entry *entry = &spec->view[i];
+		struct guard guard;
+
+		if (is_guarded(spec, entry) && !spec_guard_for(spec, entry, &guard))
+			return error_set(error, -E2BIG,
+					 "--rw %s: the limit is %d for --ro and --cow inside it, "
+					 "together with --protect, --unprotect and --policy",
+					 entry->source, GUARD_MAX_MARKS);
+	}
 	return 0;
 }
 
@@ -56,15 +72,26 @@ static const char *const *matching_names(const char *path, const char *const *pa
 	return names.items ? (const char *const *)names.items : nothing;
 }
 
+/* Never freed either. */
+static const struct guard *create_guard(const struct sandbox_spec *spec,
+					const struct view_entry *entry)
+{
+	if (!is_guarded(spec, entry))
+		return NULL;
+
+	struct guard *guard = must_have(malloc(sizeof(*guard)));
+	bool whole = spec_guard_for(spec, entry, guard);
+	ASSERT(whole);
+	return guard;
+}
+
 void gofer_process_main(const struct sandbox_spec *spec, bool maps_all_ids, int socket)
 {
 	struct gofer_export exports[GOFER_MAX_EXPORTS];
-	struct guard guard = rules_guard(&spec->rules);
 	struct gofer_config config = {
 		.exports = exports,
 		.hidden = (const char *const *)spec->hidden.items,
 		.hidden_count = spec->hidden.count,
-		.guard = spec->rules.has_safe_defaults ? &guard : NULL,
 		.maps_all_ids = maps_all_ids,
 		.guest_uid = spec->uid,
 		.guest_gid = spec->gid,
@@ -78,6 +105,7 @@ void gofer_process_main(const struct sandbox_spec *spec, bool maps_all_ids, int 
 		exports[config.export_count++] = (struct gofer_export){
 			.host_path = entry->source,
 			.writable = entry->kind == VIEW_READ_WRITE,
+			.guard = create_guard(spec, entry),
 			.volume = entry->volume,
 			.keeps_set_id = entry->keeps_set_id,
 			.public_only = entry->public_only,

@@ -17,9 +17,8 @@ static void start(void)
 
 	char *path = realpath("rw", NULL);
 	rig_spawn(&(struct gofer_config){
-		.exports = &(struct gofer_export){path, .writable = true},
+		.exports = &(struct gofer_export){path, .writable = true, .guard = &guard},
 		.export_count = 1,
-		.guard = &guard,
 		.maps_all_ids = geteuid() == 0,
 	});
 	free(path);
