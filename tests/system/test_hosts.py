@@ -77,7 +77,7 @@ def on_host(runner, rules, *arguments):
                           **runner._options({}))
 
 
-def check_workload(runner, rules):
+def check_workload(runner, rules, *flags):
     def greet_one_client():
         with server.accept()[0] as client:
             client.sendall(b"outside")
@@ -85,9 +85,9 @@ def check_workload(runner, rules):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
         threading.Thread(target=greet_one_client, daemon=True).start()
-        result = on_host(runner, rules, "run", "--rw", ".", "--memory", "1G", "--pids", "64",
-                         "--timeout", "100", "--add-host", "outside.test:127.0.0.1", "--allow-host",
-                         f"outside.test:{port}", "python3", "-c", WORKLOAD, str(port))
+        result = on_host(runner, rules, "run", *flags, "--rw", ".", "--memory", "1G", "--pids",
+                         "64", "--timeout", "100", "--add-host", "outside.test:127.0.0.1",
+                         "--allow-host", f"outside.test:{port}", "python3", "-c", WORKLOAD, str(port))
     assert (result.stdout, result.stderr) == ("True\noutside\n", "")
     assert (runner.directory / "kept").stat().st_size == 1 << 20
 
@@ -125,9 +125,11 @@ def test_it_runs_with_the_calls_of_linux_5_15_and_no_optional_feature(caller):
                             *allowing_only(calls_of_linux_5_15())])
 
 
-def test_it_runs_under_the_shipped_docker_profile(caller):
+@pytest.mark.parametrize("platform", ["seccomp", "ptrace"])
+def test_it_runs_under_the_shipped_docker_profile(caller, platform):
     known = set(calls_of_linux_5_15())
-    check_workload(caller, allowing_only(set(calls_of_the_docker_profile()) & known))
+    check_workload(caller, allowing_only(set(calls_of_the_docker_profile()) & known), "--platform",
+                   platform)
 
 
 @pytest.mark.parametrize("subject", ["exec", "memory", "processes", "ptrace_state", "threads"])
