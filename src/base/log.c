@@ -1,6 +1,5 @@
 #include "base/log.h"
 
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/host_io.h"
 
 #define MAX_LINE 4096
 
@@ -35,22 +35,6 @@ size_t printable_length(const uint8_t *text)
 	return c1_control || overlong ? 0 : length;
 }
 
-static void write_all(const char *bytes, size_t length)
-{
-	while (length > 0) {
-		ssize_t written = write(log_fd, bytes, length);
-
-		if (written > 0) {
-			bytes += written;
-			length -= written;
-		} else if (errno == EAGAIN) {
-			ppoll(&(struct pollfd){.fd = log_fd, .events = POLLOUT}, 1, NULL, NULL);
-		} else if (errno != EINTR) {
-			return;
-		}
-	}
-}
-
 /* Uses no heap, so that it works when memory has run out or is corrupt. */
 void log_line(const char *line)
 {
@@ -66,7 +50,7 @@ void log_line(const char *line)
 		next += MAX(printable, 1);
 	}
 	safe[length++] = '\n';
-	write_all(safe, length);
+	host_write_all(log_fd, safe, length);
 	errno = saved_errno;
 }
 

@@ -12,6 +12,7 @@
 #include "egress/broker/broker.h"
 #include "egress/broker/socket_address.h"
 #include "egress/launch.h"
+#include "base/host_io.h"
 
 #define HEAP_LIMIT (512 * MIB)
 #define SPARE_DESCRIPTORS 64
@@ -94,13 +95,8 @@ static int prepare(struct broker *broker, char *const *settings, struct error *e
 
 static void write_greeting(const void *bytes, size_t length)
 {
-	for (const char *next = bytes, *end = next + length; next < end;) {
-		ssize_t written = write(BROKER_GREETING_FD, next, end - next);
-
-		if (written <= 0)
-			_exit(BROKER_FAILED);
-		next += written;
-	}
+	if (host_write_all(BROKER_GREETING_FD, bytes, length) < 0)
+		_exit(BROKER_FAILED);
 }
 
 static void greet(char kind, const char *first, const char *second)

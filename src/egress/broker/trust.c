@@ -7,6 +7,7 @@
 
 #include "base/host_fd.h"
 #include "base/random.h"
+#include "base/host_io.h"
 
 #define MAX_FILE_BYTES (16 * MIB)
 #define DAY_SECONDS 86400L
@@ -29,16 +30,11 @@ static int read_certificates(const char *path, struct text *pem)
 {
 	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	AUTO(text) struct text file = {0};
-	char buffer[16 * KIB];
 	int count = 0;
 
 	if (fd < 0)
 		return -errno;
-	for (long got; (got = TRY(host_result(read(fd, buffer, sizeof(buffer)))));) {
-		text_append(&file, buffer, got);
-		if (file.failed || file.length > MAX_FILE_BYTES)
-			return -EFBIG;
-	}
+	TRY(host_read_all(fd, MAX_FILE_BYTES, &file));
 	for (const char *next = text_string(&file); (next = strstr(next, PEM_BEGIN)); next++) {
 		const char *end = strstr(next + strlen(PEM_BEGIN), "-----");
 

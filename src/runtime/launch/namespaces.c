@@ -13,18 +13,10 @@
 #include "base/host_fd.h"
 #include "base/text.h"
 #include "runtime/text/string_list.h"
+#include "base/host_io.h"
 
 /* Linux accepts a map of less than a page. */
 #define MAP_BYTES 4096
-
-static int read_small_file(const char *path, char *content, size_t capacity)
-{
-	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	long length = TRY(host_result(fd < 0 ? -1 : read(fd, content, capacity - 1)));
-
-	content[length] = '\0';
-	return 0;
-}
 
 /* Appends a map of each id of ours to itself. Returns whether NOBODY is among them. */
 static bool append_identity_map(const char *own_map_path, struct text *map)
@@ -32,7 +24,7 @@ static bool append_identity_map(const char *own_map_path, struct text *map)
 	char content[MAP_BYTES];
 	bool has_nobody = false;
 
-	if (read_small_file(own_map_path, content, sizeof(content)) < 0)
+	if (host_read_small_file(own_map_path, content, sizeof(content)) < 0)
 		return false;
 	for (char *next = content;;) {
 		unsigned long first = strtoul(next, &next, 10);
@@ -64,7 +56,7 @@ static bool setting_is(const char *path, char digit)
 {
 	char value[16];
 
-	return read_small_file(path, value, sizeof(value)) == 0 && value[0] == digit;
+	return host_read_small_file(path, value, sizeof(value)) > 0 && value[0] == digit;
 }
 
 /* Ubuntu puts a process that it restricts under a profile of this name. */
@@ -74,7 +66,7 @@ static bool has_apparmor_profile(void)
 {
 	char label[256];
 
-	return read_small_file("/proc/self/attr/apparmor/current", label, sizeof(label)) == 0 &&
+	return host_read_small_file("/proc/self/attr/apparmor/current", label, sizeof(label)) > 0 &&
 	       strstr(label, "(enforce)") && !strstr(label, UBUNTU_RESTRICTION);
 }
 

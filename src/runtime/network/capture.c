@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "netstack/wire.h"
+#include "base/host_io.h"
 
 #define PCAP_MAGIC_NANOSECONDS 0xa1b23c4d
 #define PCAP_LINK_ETHERNET 1
@@ -25,23 +26,10 @@ struct record_header {
 	uint32_t recorded_bytes, original_bytes;
 };
 
-static int write_all(int fd, const struct text *text)
-{
-	if (text->failed)
-		return -ENOMEM;
-	for (size_t done = 0; done < text->length;) {
-		ssize_t written = write(fd, text->data + done, text->length - done);
-
-		if (written < 0 && errno != EINTR)
-			return -errno;
-		done += MAX(written, 0);
-	}
-	return 0;
-}
-
 void capture_flush(struct capture *capture)
 {
-	int result = write_all(capture->fd, &capture->unwritten);
+	const struct text *unwritten = &capture->unwritten;
+	int result = unwritten->failed ? -ENOMEM : host_write_all(capture->fd, unwritten->data, unwritten->length);
 
 	if (result < 0) {
 		log_message("--pcap: the recording ends here: %s", errno_text(result));

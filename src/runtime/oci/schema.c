@@ -415,16 +415,10 @@ int oci_read_json(const char *path, json_t **root, struct error *error)
 	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	AUTO(text) struct text raw = {0};
 	AUTO(text) struct text text = {0};
-	char block[16 * KIB];
 
-	for (ssize_t count; (count = fd < 0 ? -1 : read(fd, block, sizeof(block))) != 0;) {
-		if (count < 0)
-			return error_from_errno(error, "%s", path);
-		text_append(&raw, block, count);
-		if (raw.failed || raw.length > JSON_MAX_FILE_BYTES)
-			return error_set(error, -EFBIG, "%s: it is larger than %llu MiB", path,
-					 JSON_MAX_FILE_BYTES / MIB);
-	}
+	if (fd < 0)
+		return error_from_errno(error, "%s", path);
+	TRY(json_read_text(fd, path, &raw, error));
 	copy_with_signed_numbers(&raw, &text);
 	if (json_read_bytes(text_string(&text), text.length, path, root, error) < 0)
 		return add_place_of_fault(&text, error);

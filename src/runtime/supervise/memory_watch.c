@@ -10,6 +10,7 @@
 
 #include "base/host_fd.h"
 #include "runtime/text/string_list.h"
+#include "base/host_io.h"
 
 /* About the fastest that a guest can touch new memory. */
 #define BYTES_PER_MILLISECOND (8 * MIB)
@@ -44,11 +45,7 @@ static bool read_proc(pid_t pid, const char *name, char text[PROC_FILE_BYTES])
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-
-	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? -1 : read(fd, text, PROC_FILE_BYTES - 1);
-	text[MAX(length, 0)] = '\0';
-	return length > 0;
+	return host_read_small_file(path, text, PROC_FILE_BYTES) > 0;
 }
 
 static uint64_t field(const char *text, const char *label)

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/host_fd.h"
+#include "base/host_io.h"
 
 #define FIRST_SPARE_FD 3
 #define BLOCK_BYTES (64 * KIB)
@@ -99,23 +100,6 @@ size_t output_limit_take(size_t length)
 	return before < output.limit ? output.limit - before : 0;
 }
 
-static bool write_all(int fd, const char *bytes, size_t length)
-{
-	while (length > 0) {
-		ssize_t written = write(fd, bytes, length);
-
-		if (written > 0) {
-			bytes += written;
-			length -= written;
-		} else if (errno == EAGAIN) {
-			poll(&(struct pollfd){fd, POLLOUT}, 1, -1);
-		} else if (errno != EINTR) {
-			return false;
-		}
-	}
-	return true;
-}
-
 /* Each end is closed when the other is, so both sides notice as they would without a relay. */
 static void *pass_on(void *argument)
 {
@@ -123,7 +107,7 @@ static void *pass_on(void *argument)
 	char block[BLOCK_BYTES];
 
 	for (ssize_t length; (length = read(relay->from, block, sizeof(block))) > 0;) {
-		if (write_all(relay->to, block, output_limit_take(length)))
+		if (host_write_all(relay->to, block, output_limit_take(length)) == 0)
 			continue;
 		if (errno != EPIPE)
 			log_message("cannot write the guest's output: %s", errno_text(errno));

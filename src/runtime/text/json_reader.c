@@ -5,6 +5,7 @@
 
 #include "base/host_fd.h"
 #include "base/text.h"
+#include "base/host_io.h"
 
 static void append_utf8(struct text *text, uint32_t code)
 {
@@ -78,19 +79,21 @@ int json_read_bytes(const void *bytes, size_t length, const char *name, json_t *
 	return 0;
 }
 
+int json_read_text(int fd, const char *name, struct text *text, struct error *error)
+{
+	int result = host_read_all(fd, JSON_MAX_FILE_BYTES, text);
+
+	if (result == -EFBIG)
+		return error_set(error, result, "%s: it is larger than %llu MiB", name,
+				 JSON_MAX_FILE_BYTES / MIB);
+	return result < 0 ? error_set(error, result, "%s: %s", name, errno_text(result)) : 0;
+}
+
 int json_read_fd(int fd, const char *name, json_t **root, struct error *error)
 {
 	AUTO(text) struct text text = {0};
-	char block[16 * KIB];
 
-	for (ssize_t count; (count = read(fd, block, sizeof(block))) != 0;) {
-		if (count < 0)
-			return error_from_errno(error, "%s", name);
-		text_append(&text, block, count);
-		if (text.failed || text.length > JSON_MAX_FILE_BYTES)
-			return error_set(error, -EFBIG, "%s: it is larger than %llu MiB", name,
-					 JSON_MAX_FILE_BYTES / MIB);
-	}
+	TRY(json_read_text(fd, name, &text, error));
 	return json_read_bytes(text_string(&text), text.length, name, root, error);
 }
 

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 #define JSON_MAX_FILE_BYTES (16 * MIB)
 
@@ -17,6 +18,8 @@ int json_read_bytes(const void *bytes, size_t length, const char *name, json_t *
 		    struct error *error);
 int json_read_fd(int fd, const char *name, json_t **root, struct error *error);
 int json_read_file(const char *path, json_t **root, struct error *error);
+/* Only reads, within the limit, for a caller that changes the text before it is parsed. */
+int json_read_text(int fd, const char *name, struct text *text, struct error *error);
 
 /*
  * Finds `path`, such as "process.user.uid", beneath `object`. Returns 1, or 0 if it is missing or
