@@ -1,6 +1,8 @@
 #include "base/confine.h"
 
 #include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/landlock.h>
@@ -56,6 +58,14 @@ int confine_enter_empty_root(struct error *error)
 	return root < 0 ? root : confine_enter_root(root, error);
 }
 
+int confine_become_nobody(bool drops_groups, struct error *error)
+{
+	if ((drops_groups && setgroups(0, NULL) < 0) || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
+	    setresuid(NOBODY, NOBODY, NOBODY) < 0)
+		return error_from_errno(error, "cannot give up the caller's user and groups");
+	return 0;
+}
+
 int confine_drop_privileges(uint64_t kept, struct error *error)
 {
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -80,6 +90,13 @@ int confine_drop_privileges(uint64_t kept, struct error *error)
 		return error_from_errno(error, "cannot drop capabilities");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return error_from_errno(error, "cannot set no_new_privs");
+	return 0;
+}
+
+int confine_bind_to_launcher(const char *whose, struct error *error)
+{
+	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		return error_from_errno(error, "cannot bind %s life to the launcher's", whose);
 	return 0;
 }
 

@@ -18,8 +18,19 @@ int confine_enter_root(int root, struct error *error);
 /* The two together, with nothing mounted. */
 int confine_enter_empty_root(struct error *error);
 
+/* The user and group that root's children become. */
+#define NOBODY 65534
+
+int confine_become_nobody(bool drops_groups, struct error *error);
+
 /* Keeps only the capabilities in the mask `kept`, in every set, and sets no_new_privs. */
 int confine_drop_privileges(uint64_t kept, struct error *error);
+
+/*
+ * Makes the process undumpable, and has it killed when its parent dies. A change of credentials
+ * clears both settings, so this comes after the last. `whose` is for the message: "the sentry's".
+ */
+int confine_bind_to_launcher(const char *whose, struct error *error);
 
 /* The first version forbids every rename between directories. */
 #define LANDLOCK_VERSION_FOR_WRITERS 2

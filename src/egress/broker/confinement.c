@@ -1,20 +1,17 @@
 /* What is left to a broker that has been taken over: the host's network, and the secrets. */
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/futex.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/confine.h"
 #include "egress/broker/broker.h"
 
-#define NOBODY 65534
 #define SOCKET_KIND_IS(kind) ARGUMENT_MASKED(1, UINT32_MAX & ~(SOCK_NONBLOCK | SOCK_CLOEXEC), kind)
 /* The default protocols are TCP and UDP; others would load modules into the host. */
 #define SOCKET_IS(family, kind)                                                                    \
@@ -84,14 +81,11 @@ static const struct host_call calls[] = {
 /* The root of a user namespace that has no other user stays who it is, without its privileges. */
 static int give_up_root(struct error *error)
 {
-	if (geteuid() != 0)
+	int result = geteuid() == 0 ? confine_become_nobody(true, error) : 0;
+
+	if (result == 0 || result == -EPERM || result == -EINVAL)
 		return 0;
-	if (setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
-	    setresuid(NOBODY, NOBODY, NOBODY) == 0)
-		return 0;
-	if (errno == EPERM || errno == EINVAL)
-		return 0;
-	return error_from_errno(error, "the broker cannot give up root for user %d", NOBODY);
+	return error_set(error, result, "the broker cannot give up root for user %d: %s", NOBODY, errno_text(result));
 }
 
 /* A user namespace is made only for the right to change the root, so it needs no map of ids. */
@@ -114,9 +108,7 @@ int broker_confine(struct error *error)
 
 	TRY(leave_host_root(error));
 	TRY(confine_drop_privileges(0, error));
-	/* A change of user resets both. */
-	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-		return error_from_errno(error, "cannot bind the broker's life to the launcher's");
+	TRY(confine_bind_to_launcher("the broker's", error));
 	if (getppid() != launcher)
 		return error_set(error, -ESRCH, "the launcher has gone");
 	return confine_seccomp(&policy, error);

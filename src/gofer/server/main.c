@@ -15,7 +15,6 @@
 #include "gofer/doorbell.h"
 #include "gofer/server/node.h"
 
-#define NOBODY 65534
 #define MIN_DESCRIPTORS 512
 #define SPARE_DESCRIPTORS 128 /* for the request in hand, and files being synced */
 #define MAX_WATCHES "32768"

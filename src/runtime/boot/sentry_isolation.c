@@ -1,9 +1,7 @@
 #include "runtime/boot/sentry_isolation.h"
 
-#include <grp.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -56,21 +54,11 @@ static void wait_for_id_maps(int control)
 		_exit(EXIT_OWN_ERROR);
 }
 
-static int become_nobody(bool may_drop_groups, struct error *error)
-{
-	if ((may_drop_groups && setgroups(0, NULL) < 0) || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
-	    setresuid(NOBODY, NOBODY, NOBODY) < 0)
-		return error_from_errno(error, "cannot give up the caller's user and groups");
-	return 0;
-}
-
-/* A change of credentials clears both settings, so this comes last. */
 static int bind_to_launcher(int control, struct error *error)
 {
 	struct pollfd channel = {.fd = control};
 
-	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-		return error_from_errno(error, "cannot bind the sentry's life to the launcher's");
+	TRY(confine_bind_to_launcher("the sentry's", error));
 	/* It may have died before the setting took effect. */
 	if (poll(&channel, 1, 0) != 0)
 		_exit(EXIT_OWN_ERROR);
@@ -90,7 +78,7 @@ int sentry_enter_namespaces(struct error *error)
 
 int sentry_leave_host(bool may_drop_groups, struct error *error)
 {
-	TRY(become_nobody(may_drop_groups, error));
+	TRY(confine_become_nobody(may_drop_groups, error));
 
 	int result = confine_enter_empty_root(error);
 	return result < 0 ? namespaces_explain(result, error) : 0;

@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "runtime/text/string_list.h"
 #include "base/host_io.h"
+#include "base/confine.h"
 
 /* Linux accepts a map of less than a page. */
 #define MAP_BYTES 4096

@@ -3,9 +3,6 @@
 
 #include "base/log.h"
 
-/* The sentry's user and group in its namespace, and on the host when root starts it. */
-#define NOBODY 65534
-
 /* Whether this process may give its children ids other than its own, as root usually may. */
 bool namespaces_may_map_any_id(void);
 

@@ -1,12 +1,10 @@
 #include "runtime/network/dns_relay.h"
 
-#include <grp.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -158,14 +156,6 @@ static void wait_and_serve(struct exchange *exchanges)
 		take_question(idle);
 }
 
-static int become_nobody(struct error *error)
-{
-	if (setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0 ||
-	    setresuid(NOBODY, NOBODY, NOBODY) < 0)
-		return error_from_errno(error, "cannot give up the caller's user and groups");
-	return 0;
-}
-
 /* Returns as start_report's `result`. */
 static int prepare(int namespace, struct error *error)
 {
@@ -183,9 +173,8 @@ static int prepare(int namespace, struct error *error)
 	TRY(confine_drop_privileges(may_change_user ? 1 << CAP_SETUID | 1 << CAP_SETGID : 0,
 				    error));
 	if (may_change_user)
-		TRY(become_nobody(error));
-	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-		return error_from_errno(error, "cannot bind its life to the launcher's");
+		TRY(confine_become_nobody(true, error));
+	TRY(confine_bind_to_launcher("its", error));
 	TRY(confine_seccomp(&policy, error));
 	return 1;
 }

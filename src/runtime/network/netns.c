@@ -273,7 +273,7 @@ static int silence_host(int namespace, struct netns *netns, struct error *error)
 	return 0;
 }
 
-static bool is_our_own(int namespace)
+bool netns_is_our_own(int namespace)
 {
 	struct stat theirs;
 	struct stat ours;
@@ -288,7 +288,7 @@ int netns_take_over(const char *path, bool relays_dns, struct netns *netns, stru
 
 	if (namespace < 0)
 		return error_set(error, -errno, "%s", errno_text(errno));
-	if (!netns->of_container && is_our_own(namespace))
+	if (!netns->of_container && netns_is_our_own(namespace))
 		return error_set(error, -EINVAL,
 				 "that is the caller's own network, which the sandbox would cut "
 				 "off; give it a namespace of its own");

@@ -39,6 +39,9 @@ struct netns {
 	struct dns_relay dns_relay;
 };
 
+/* Whether the descriptor is of the network namespace that this process is in. */
+bool netns_is_our_own(int namespace);
+
 /* Takes every Ethernet interface that is up. `netns` starts zeroed; close it after failure too. */
 int netns_take_over(const char *path, bool relays_dns, struct netns *netns, struct error *error);
 void netns_close(struct netns *netns);

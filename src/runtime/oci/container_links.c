@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "runtime/oci/sandbox_client.h"
@@ -13,10 +12,8 @@
 static int join_network(const char *path, struct error *error)
 {
 	AUTO(fd) int namespace = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	struct stat theirs, ours;
 
-	if (namespace >= 0 && fstat(namespace, &theirs) == 0 && stat(OWN_NETWORK, &ours) == 0 &&
-	    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
+	if (namespace >= 0 && netns_is_our_own(namespace))
 		return error_set(
 			error, -EINVAL,
 			"linux.namespaces: %s is the host's own network, which the sandbox "

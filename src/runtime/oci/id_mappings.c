@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/launch/namespaces.h"
 #include "runtime/oci/schema.h"
+#include "base/confine.h"
 
 #define MAX_ID_RANGES 340 /* as in Linux */
 
