@@ -1,6 +1,7 @@
 /* Time as a signed count of nanoseconds. */
 #pragma once
 
+#include <sys/time.h>
 #include <time.h>
 
 #include "base/macros.h"
@@ -37,10 +38,15 @@ static inline struct timespec nanos_to_timespec(nanos time)
 	return (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
 }
 
-/* Reads a clock of the host; 0 if there is no such clock. */
+/* Rounds down. */
+static inline struct timeval nanos_to_timeval(nanos time)
+{
+	return (struct timeval){.tv_sec = time / SECOND, .tv_usec = time % SECOND / MICROSECOND};
+}
+
 static inline nanos clock_read(clockid_t clock)
 {
-	struct timespec now = {0};
+	struct timespec now = {0}; /* and stays so, if the host has no such clock */
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;

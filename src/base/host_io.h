@@ -1,4 +1,5 @@
-/* Whole reads and writes of the host's descriptors. Each blocks the thread, and not just a fiber. */
+/* Whole reads and writes of the host's descriptors. Each blocks the thread, and not just a fiber.
+ */
 #pragma once
 
 #include <sys/types.h>

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "base/host_io.h"
+#include "base/text.h"
 
 #define MAX_LINE 4096
 

@@ -71,7 +71,8 @@ int proc_node_view(const struct inode *inode, struct caller *caller, struct proc
 	return node->pid && !view->task ? -ESRCH : 0;
 }
 
-int proc_view_check_access(const struct proc_view *view)
+/* -EACCES if the row `inspects`, and the reader may not. */
+static int proc_view_check_access(const struct proc_view *view)
 {
 	if (view->entry->inspects &&
 	    !(view->reader && task_may_inspect(view->reader, view->task, true)))

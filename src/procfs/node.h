@@ -38,8 +38,6 @@ static inline struct proc_node *proc_node_of(const struct inode *inode)
 int proc_node_create_root(struct filesystem *fs, const struct proc_entry *entry);
 /* -ESRCH if the node's task has gone. `caller` may be NULL. */
 int proc_node_view(const struct inode *inode, struct caller *caller, struct proc_view *view);
-/* -EACCES if the row `inspects`, and the reader may not. */
-int proc_view_check_access(const struct proc_view *view);
 /* By the row's `text` or `show`. */
 int proc_view_show(const struct proc_view *view, struct text *text);
 

@@ -42,16 +42,6 @@ void seccomp_filter_put(struct seccomp_filter *filter)
 	}
 }
 
-size_t seccomp_filter_count(const struct task *task)
-{
-	size_t count = 0;
-
-	for (const struct seccomp_filter *filter = task->identity.seccomp_filter; filter;
-	     filter = filter->previous)
-		count++;
-	return count;
-}
-
 int seccomp_enter_strict_mode(struct task *task)
 {
 	if (task->identity.seccomp_mode == SECCOMP_MODE_FILTER)

@@ -21,8 +21,6 @@ int seccomp_add_filter(struct task *task, const struct sock_filter *program, siz
 		       unsigned flags);
 /* The same from the guest's struct sock_fprog, with the checks of seccomp(2). */
 int seccomp_add_guest_filter(struct task *task, guest_addr program, unsigned flags);
-/* For /proc/PID/status. */
-size_t seccomp_filter_count(const struct task *task);
 
 /*
  * For dispatch, when the task has a seccomp mode. False if the call must not run: then *result is

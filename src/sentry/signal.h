@@ -97,8 +97,6 @@ size_t signals_queued(const struct task *task);
 
 /* A zeroed siginfo_t with these fields. `sender` gives si_pid and si_uid, and may be NULL. */
 siginfo_t signal_info(int signal, int code, const struct task *sender);
-/* Whether kill(2) would let `sender` send `signal` (or 0) to `target`. */
-bool signal_permitted(const struct task *sender, const struct task *target, int signal);
 
 /* Sending. None of these checks permission. They return 0, or -EAGAIN if the queue is full. */
 

@@ -72,7 +72,7 @@ static int get_timeout(struct socket_option *option, nanos timeout)
 	struct timeval value = {0};
 
 	if (timeout != NO_DEADLINE)
-		value = (struct timeval){timeout / SECOND, timeout % SECOND / MICROSECOND};
+		value = nanos_to_timeval(timeout);
 	return option_write(option, &value, sizeof(value));
 }
 

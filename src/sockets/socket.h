@@ -83,7 +83,6 @@ struct socket_settings {
 	int peek_offset; /* negative unless SO_PEEK_OFF is on */
 	int priority;
 	int mark;
-	int bound_interface; /* an index, or 0 */
 	struct linger linger;
 	bool reuse_address, reuse_port, keep_alive, broadcast, dont_route, urgent_inline, no_check;
 	bool debug, pass_credentials, pass_security, timestamp, timestamp_ns;

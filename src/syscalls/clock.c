@@ -31,9 +31,7 @@ SYSCALL(clock_getres, FULL, ARG_CLOCK, ARG_POINTER);
 
 static struct timeval time_of_day(void)
 {
-	nanos now = clock_read(CLOCK_REALTIME);
-
-	return (struct timeval){.tv_sec = now / SECOND, .tv_usec = now % SECOND / MICROSECOND};
+	return nanos_to_timeval(clock_read(CLOCK_REALTIME));
 }
 
 static long sys_gettimeofday(struct task *task, guest_addr time_to, guest_addr zone_to)

@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/close_range.h>
+#include <sched.h>
 
+#include "sentry/clone.h"
 #include "sentry/task.h"
 #include "syscalls/table.h"
 
@@ -18,25 +20,12 @@ static long sys_close(struct task *task, int fd)
 }
 SYSCALL(close, FULL, ARG_FD);
 
-static int unshare_descriptors(struct task *task)
-{
-	if (!fd_table_shared(task->files))
-		return 0;
-	struct fd_table *copy = fd_table_copy(task->files);
-
-	if (!copy)
-		return -ENOMEM;
-	fd_table_put(task->files);
-	task->files = copy;
-	return 0;
-}
-
 static long sys_close_range(struct task *task, unsigned first, unsigned last, unsigned flags)
 {
 	if ((flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC)) || first > last)
 		return -EINVAL;
 	if (flags & CLOSE_RANGE_UNSHARE)
-		TRY(unshare_descriptors(task));
+		TRY(task_unshare(task, CLONE_FILES));
 	for (int fd = fd_next_open(task->files, (int)MIN(first, INT_MAX));
 	     fd >= 0 && (unsigned)fd <= last; fd = fd_next_open(task->files, fd + 1)) {
 		if (flags & CLOSE_RANGE_CLOEXEC)

@@ -3,9 +3,6 @@
 
 #include <sys/syscall.h>
 
-/* x86-64's own numbers end at 336. All architectures share those from 424. */
-#define SYSCALL_GAP_FIRST 337
-#define SYSCALL_GAP_LAST 423
 #define SYSCALL_HIGHEST 471
 
 #ifndef __NR_uretprobe

@@ -49,15 +49,10 @@ static long sys_exit_group(struct task *task, int code)
 }
 SYSCALL(exit_group, FULL, ARG_INT);
 
-static struct timeval to_timeval(nanos time)
-{
-	return (struct timeval){time / SECOND, time % SECOND / MICROSECOND};
-}
-
 static int give_usage(struct task *task, guest_addr address, const struct wait_report *report)
 {
-	struct rusage usage = {.ru_utime = to_timeval(report->cpu_time.user),
-			       .ru_stime = to_timeval(report->cpu_time.system)};
+	struct rusage usage = {.ru_utime = nanos_to_timeval(report->cpu_time.user),
+			       .ru_stime = nanos_to_timeval(report->cpu_time.system)};
 
 	return address && report->pid ? COPY_OUT(task, address, &usage) : 0;
 }

@@ -53,11 +53,6 @@ static long sys_setrlimit(struct task *task, unsigned resource, guest_addr limit
 }
 SYSCALL(setrlimit, FULL, ARG_INT, ARG_POINTER);
 
-static struct timeval to_timeval(nanos time)
-{
-	return (struct timeval){.tv_sec = time / SECOND, .tv_usec = time % SECOND / MICROSECOND};
-}
-
 /* The host splits time into user and system only by process, so a thread gets the same shares. */
 static MAY_BLOCK struct cpu_time own_thread_time(struct task *task)
 {
@@ -91,8 +86,8 @@ static long sys_getrusage(struct task *task, int who, guest_addr result)
 	default:
 		return -EINVAL;
 	}
-	usage.ru_utime = to_timeval(time.user);
-	usage.ru_stime = to_timeval(time.system);
+	usage.ru_utime = nanos_to_timeval(time.user);
+	usage.ru_stime = nanos_to_timeval(time.system);
 	return COPY_OUT(task, result, &usage);
 }
 SYSCALL(getrusage, PARTIAL("no peak memory, page faults or block counts"), ARG_INT, ARG_POINTER);

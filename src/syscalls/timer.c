@@ -18,18 +18,16 @@ static int nanos_from_timeval(struct timeval given, nanos *time)
 }
 
 /* Never rounds down to 0, which would say that the timer is off. */
-static struct timeval nanos_to_timeval(nanos time)
+static struct timeval timer_to_timeval(nanos time)
 {
-	if (time > 0)
-		time = MAX(time, MICROSECOND);
-	return (struct timeval){time / SECOND, time % SECOND / MICROSECOND};
+	return nanos_to_timeval(time > 0 ? MAX(time, MICROSECOND) : time);
 }
 
 static int itimer_to_guest(struct task *task, guest_addr to, struct alarm_setting setting)
 {
 	struct itimerval result = {
-		.it_interval = nanos_to_timeval(setting.interval),
-		.it_value = nanos_to_timeval(setting.value),
+		.it_interval = timer_to_timeval(setting.interval),
+		.it_value = timer_to_timeval(setting.value),
 	};
 
 	return COPY_OUT(task, to, &result);

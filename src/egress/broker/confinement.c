@@ -85,7 +85,8 @@ static int give_up_root(struct error *error)
 
 	if (result == 0 || result == -EPERM || result == -EINVAL)
 		return 0;
-	return error_set(error, result, "the broker cannot give up root for user %d: %s", NOBODY, errno_text(result));
+	return error_set(error, result, "the broker cannot give up root for user %d: %s", NOBODY,
+			 errno_text(result));
 }
 
 /* A user namespace is made only for the right to change the root, so it needs no map of ids. */

@@ -9,10 +9,10 @@
 
 #include "base/heap.h"
 #include "base/host_fd.h"
+#include "base/host_io.h"
 #include "egress/broker/broker.h"
 #include "egress/broker/socket_address.h"
 #include "egress/launch.h"
-#include "base/host_io.h"
 
 #define HEAP_LIMIT (512 * MIB)
 #define SPARE_DESCRIPTORS 64

@@ -6,8 +6,8 @@
 #include <openssl/x509v3.h>
 
 #include "base/host_fd.h"
-#include "base/random.h"
 #include "base/host_io.h"
+#include "base/random.h"
 
 #define MAX_FILE_BYTES (16 * MIB)
 #define DAY_SECONDS 86400L

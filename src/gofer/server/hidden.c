@@ -21,7 +21,7 @@ struct file_id file_id_of(const struct statx *status)
 	};
 }
 
-bool file_id_equal(const struct file_id *a, const struct file_id *b)
+static bool file_id_equal(const struct file_id *a, const struct file_id *b)
 {
 	return a->number == b->number && a->device == b->device && a->birth == b->birth;
 }

@@ -17,7 +17,6 @@ struct file_id {
 #define STATX_WANTED (STATX_BASIC_STATS | STATX_BTIME)
 
 struct file_id file_id_of(const struct statx *status);
-bool file_id_equal(const struct file_id *a, const struct file_id *b);
 
 struct file_id_set {
 	struct file_id *ids;

@@ -36,7 +36,7 @@ static uint64_t secret_of(const struct tcp *tcp, enum salt salt)
 				    salt);
 }
 
-uint32_t tcp_offered_mss(const struct tcp *tcp)
+static uint32_t tcp_offered_mss(const struct tcp *tcp)
 {
 	const struct flow *flow = &tcp->live.flow;
 	uint32_t mss = flow->mtu - ip_header_bytes(flow->destination) - sizeof(struct tcp_header);

@@ -155,7 +155,6 @@ struct tcp *tcp_listener_input(struct tcp *listener, const struct arrival *arriv
 /* Takes the ACK of our SYN in SYN-RECEIVED. False if the connection is not established by it. */
 bool tcp_complete_handshake(struct tcp *tcp, const struct tcp_message *message);
 void tcp_update_mss(struct tcp *tcp);
-uint32_t tcp_offered_mss(const struct tcp *tcp);
 
 /* receive.c */
 /* Takes in the data, urgent pointer and FIN of an acceptable segment. */

@@ -10,11 +10,11 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "base/confine.h"
 #include "base/host_fd.h"
+#include "base/host_io.h"
 #include "base/text.h"
 #include "runtime/text/string_list.h"
-#include "base/host_io.h"
-#include "base/confine.h"
 
 /* Linux accepts a map of less than a page. */
 #define MAP_BYTES 4096

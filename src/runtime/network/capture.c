@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
+#include "base/host_io.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "netstack/wire.h"
-#include "base/host_io.h"
 
 #define PCAP_MAGIC_NANOSECONDS 0xa1b23c4d
 #define PCAP_LINK_ETHERNET 1
@@ -29,7 +29,9 @@ struct record_header {
 void capture_flush(struct capture *capture)
 {
 	const struct text *unwritten = &capture->unwritten;
-	int result = unwritten->failed ? -ENOMEM : host_write_all(capture->fd, unwritten->data, unwritten->length);
+	int result = unwritten->failed
+			     ? -ENOMEM
+			     : host_write_all(capture->fd, unwritten->data, unwritten->length);
 
 	if (result < 0) {
 		log_message("--pcap: the recording ends here: %s", errno_text(result));

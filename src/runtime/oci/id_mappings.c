@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
+#include "base/confine.h"
 #include "base/text.h"
 #include "runtime/launch/namespaces.h"
 #include "runtime/oci/schema.h"
-#include "base/confine.h"
 
 #define MAX_ID_RANGES 340 /* as in Linux */
 

@@ -60,7 +60,8 @@ char *timestamp_now(void)
 	return string_format("%s.%09ldZ", seconds, now.tv_nsec);
 }
 
-json_t *json_from_untrusted(const char *text)
+/* A JSON string, with bytes that are not UTF-8 replaced. */
+static json_t *json_from_untrusted(const char *text)
 {
 	json_t *string = json_string(text);
 

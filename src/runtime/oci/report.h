@@ -20,5 +20,3 @@ void report_enable_debug(void);
 
 /* Now, as in RFC 3339. Free it. */
 char *timestamp_now(void);
-/* A JSON string, with bytes that are not UTF-8 replaced. */
-struct json_t *json_from_untrusted(const char *text);

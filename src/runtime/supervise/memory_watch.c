@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 
 #include "base/host_fd.h"
-#include "runtime/text/string_list.h"
 #include "base/host_io.h"
+#include "runtime/text/string_list.h"
 
 /* About the fastest that a guest can touch new memory. */
 #define BYTES_PER_MILLISECOND (8 * MIB)

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/host_fd.h"
-#include "base/text.h"
 #include "base/host_io.h"
+#include "base/text.h"
 
 static void append_utf8(struct text *text, uint32_t code)
 {

@@ -195,7 +195,8 @@ void signal_fault(struct task *task, const struct fault *fault)
 	signal_force(task, &info);
 }
 
-bool signal_permitted(const struct task *sender, const struct task *target, int signal)
+/* Whether kill(2) would let `sender` send `signal` (or 0) to `target`. */
+static bool signal_permitted(const struct task *sender, const struct task *target, int signal)
 {
 	const struct id_set *from = &task_creds(sender)->uid;
 	const struct id_set *to = &task_creds(target)->uid;

@@ -14,7 +14,8 @@ nanos alarm_remaining(const struct alarm *alarm)
 	return alarm->deadline - alarm_now(alarm);
 }
 
-bool alarm_running(const struct alarm *alarm)
+/* True from when it is set until it rings. */
+static bool alarm_running(const struct alarm *alarm)
 {
 	return timer_pending(&alarm->timer) || list_linked(&alarm->watch_link);
 }

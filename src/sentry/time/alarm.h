@@ -31,8 +31,6 @@ void alarm_set(struct alarm *alarm, struct alarm_setting setting, bool absolute)
 /* The value is the time to the next expiry. */
 struct alarm_setting alarm_get(const struct alarm *alarm);
 void alarm_cancel(struct alarm *alarm);
-/* True from when it is set until it rings. */
-bool alarm_running(const struct alarm *alarm);
 
 /* The time on its clock that is left before `deadline`; not positive once that has passed. */
 nanos alarm_remaining(const struct alarm *alarm);

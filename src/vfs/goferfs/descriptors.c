@@ -35,7 +35,8 @@ static void trim_idle_files(struct recency *idle, size_t limit)
 			LIST_FIRST_ITEM(&idle->items, struct gofer_inode, idle_link));
 }
 
-bool goferfs_shed_descriptors(struct goferfs_cache *cache)
+/* Closes all that are idle. Returns whether there were any. */
+static bool goferfs_shed_descriptors(struct goferfs_cache *cache)
 {
 	bool any = cache->idle_files.total > 0;
 

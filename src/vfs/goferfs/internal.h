@@ -147,8 +147,6 @@ int goferfs_adopt_descriptor(struct gofer_inode *inode, int number, int access_m
 /* Call when a use of the descriptors has begun or ended. */
 void goferfs_settle_descriptors(struct gofer_inode *inode);
 void goferfs_drop_descriptors(struct gofer_inode *inode);
-/* Closes all that are idle. Returns whether there were any. */
-bool goferfs_shed_descriptors(struct goferfs_cache *cache);
 
 /* file.c */
 int goferfs_open_file(struct file *file, struct caller *caller);
