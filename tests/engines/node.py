@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+from pathlib import Path
 
 import rig
 from rig import IMAGE, Tool
@@ -34,13 +35,21 @@ KUBELET = {
     "authorization": {"mode": "AlwaysAllow"}}
 
 
+def oom_scores():
+    """Of the processes in each container's cgroup, by the container's id."""
+    return {members.parent.name: [int(Path(f"/proc/{pid}/oom_score_adj").read_text())
+                                  for pid in members.read_text().split()]
+            for members in Path("/sys/fs/cgroup/kubepods").glob("**/pod*/*/cgroup.procs")}
+
+
 class Requests(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/stop":
             os._exit(0)
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(json.dumps(sorted(rig.traces())).encode())
+        answer = oom_scores() if self.path == "/oom-scores" else sorted(rig.traces())
+        self.wfile.write(json.dumps(answer).encode())
 
 
 def main():

@@ -135,6 +135,12 @@ def test_a_container_past_its_memory_is_oomkilled_alone():
     assert "running" in containers()["web"]["state"]
 
 
+def test_a_containers_processes_have_its_oom_score_and_not_the_pods():
+    scores = json.loads(rig.fetch(f"{NODE}/oom-scores", seconds=120))
+    (score,) = set(scores[containers()["web"]["containerID"].partition("://")[2]])
+    assert score > 0
+
+
 def test_the_node_reaches_the_pods_address():
     assert "running" in containers()["web"]["state"]
     wait_for(lambda: containers()["web"]["ready"], containers)

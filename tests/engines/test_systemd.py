@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -29,7 +30,8 @@ def machine():
         pytest.skip("systemd and dbus-daemon are not installed")
     for name, text in UNITS.items():
         rig.write(f"/var/lib/units/{name}", text)
-    boot = ("mount -t tmpfs run /run; exec env SYSTEMD_UNIT_PATH=/var/lib/units "
+    units = "/var/lib/units:/run/systemd/system.control:/run/systemd/transient"
+    boot = (f"mount -t tmpfs run /run; exec env SYSTEMD_UNIT_PATH={units} "
             f"SYSTEMD_GENERATOR_PATH=/var/lib/none {SYSTEMD} --unit=rig.target")
     with rig.daemon("unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child", "sh",
                     "-c", boot, ready=lambda: True) as outer:
@@ -74,3 +76,18 @@ def test_a_scope_holds_the_container_and_keeps_its_limits_through_a_reload(machi
         assert runtime("exec", "box", "/bin/echo", "inside") == "inside\n"
         runtime("delete", "--force", "box")
         assert not scope.exists()
+
+
+@pytest.mark.ours
+def test_sentry_run_uses_a_delegated_scope(machine):
+    scope = Path("/sys/fs/cgroup/system.slice/job.scope")
+    job = machine.then("systemd-run", "--quiet", "--scope", "--unit=job", "--property=Delegate=yes",
+                       rig.BUILD / "sentry", "run", "--memory=64M", "--", "/bin/sh", "-c",
+                       "echo ready; read line; exit 3")
+    with subprocess.Popen(job.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        (group,) = scope.glob("sentry-[0-9]*")
+        assert int((group / "memory.max").read_text()) == 64 * MIB
+        assert int((group / "memory.current").read_text()) > 0
+    assert process.returncode == 3
+    assert not group.exists()

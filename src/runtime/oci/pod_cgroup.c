@@ -1,8 +1,11 @@
 #include "runtime/oci/pod_cgroup.h"
 
+#include <fcntl.h>
 #include <string.h>
 
+#include "base/host_fd.h"
 #include "runtime/cgroup/oci_resources.h"
+#include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
 
 #define SENTRY_PID 1 /* in its own namespace */
@@ -32,6 +35,19 @@ static bool sets_a_limit(const struct container_state *state)
 	       !cgroup_limits_empty(&limits);
 }
 
+/* A stub has the first container's, which Kubernetes sets so low that it would be killed last. */
+static void pass_on_oom_score(pid_t stub)
+{
+	AUTO(string) char *path = string_format("/proc/%d/oom_score_adj", stub);
+	AUTO(fd) int own = open("/proc/self/oom_score_adj", O_RDONLY | O_CLOEXEC);
+	AUTO(fd) int theirs = open(path, O_WRONLY | O_CLOEXEC);
+	char score[16];
+	ssize_t length = read(own, score, sizeof(score));
+
+	if (length < 0 || write(theirs, score, length) < 0)
+		report_warning("process.oomScoreAdj: cannot set it for the container's processes");
+}
+
 /*
  * The sentry is not trusted, so a stub is looked for among the processes of the sandbox's own
  * cgroup. If the sandbox has none, that matters only to a container with a limit.
@@ -54,6 +70,7 @@ static int adopt(const struct container_state *state, const struct container_sta
 				 "linux.resources: cannot be applied, as the container's processes "
 				 "are not in a cgroup of the sandbox %s",
 				 sandbox->id);
+	pass_on_oom_score(pid);
 	TRY(state_open_cgroup(state, &to, error));
 	return cgroup_join(&to, pid, error);
 }
