@@ -120,6 +120,18 @@ def test_a_score_counts_what_linux_passes_and_forgives_nothing():
     assert [test.name for test in made.differences("sentry")] == ["lucky", "skipped", "unreached"]
 
 
+def test_a_module_that_crashes_everywhere_is_named_beside_the_full_score(capsys):
+    made = report_of({"good": ("pass", "pass"), "crashed": ("fail", "fail")}, "timed out")
+    terminal.print_summary(made)
+    assert "Linux itself fails them:\n  suite/crashed: timed out" in capsys.readouterr().out
+    assert "Linux itself fails them:</b> suite/crashed" in page.render(made)
+
+
+def test_only_a_full_score_is_a_hundred_percent():
+    assert [f"{report.Score(passed, 9999).fraction:.1%}" for passed in (9998, 9999)] == [
+        "99.9%", "100.0%"]
+
+
 def test_a_saved_report_shows_later_regressions(tmp_path, capsys):
     report_of({"a": ("pass", "pass"), "b": ("pass", "fail")}).save(tmp_path / "old.json")
     now = report_of({"a": ("pass", "fail"), "b": ("pass", "pass"), "new": ("pass", "fail")})

@@ -85,6 +85,11 @@ def _differences(report: Report, runtime: str) -> str:
             f"{''.join(_difference(report, test, runtime) for test in tests)}</details>")
 
 
+def _uncounted(report: Report) -> str:
+    names = ", ".join(escape(test.id) for test in report.failures_on_linux())
+    return f"<p><b>Not counted, since Linux itself fails them:</b> {names}.</p>" if names else ""
+
+
 def _call_row(report: Report, call: Call) -> str:
     note = f"{call.errno}: {call.note}" if call.errno else call.note
     cells = [f"<td>{escape(call.name)}</td>",
@@ -123,6 +128,7 @@ def render(report: Report) -> str:
 <h2>Tests passed</h2>
 <p>Of those that Linux passes. A skip is not a pass.</p>
 <div class="suites">{"".join(_suite_bars(report, suite) for suite in report.suites)}</div>
+{_uncounted(report)}
 <h2>What sentry declares</h2>
 {_call_map(report.calls)}
 <h2>Cost of a call, over its cost on Linux</h2>

@@ -70,6 +70,11 @@ class Report:
         """Linux is the specification, so only what it passes counts."""
         return self.outcome(test, REFERENCE) in (PASS, None)
 
+    def failures_on_linux(self) -> list[Test]:
+        """No score shows these, and one may be a whole module that crashed or timed out."""
+        return [test for _, test in sorted(self.tests.items())
+                if test.outcomes.get(REFERENCE) == FAIL]
+
     def in_suite(self, suite: str) -> list[Test]:
         return [test for test in self.tests.values() if test.suite == suite]
 

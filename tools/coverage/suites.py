@@ -83,7 +83,7 @@ class CPython(Suite):
             results = []
         return [Result(f"{unit}/{'.'.join(result.name.split('.')[-2:])}", result.outcome,
                        result.detail) for result in results] or [
-                           Result(unit, FAIL, finished.explain(40))]
+                           Result(unit, FAIL, f"the whole module: {finished.explain(40)}")]
 
 
 class StressNg(Suite):

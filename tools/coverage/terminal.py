@@ -4,7 +4,7 @@ import sys
 import time
 from collections import Counter
 
-from tools.coverage.report import Report, Score, Test
+from tools.coverage.report import REFERENCE, Report, Score, Test
 from tools.results import PASS
 
 COLUMN = 22
@@ -57,6 +57,10 @@ def print_summary(report: Report) -> None:
     for suite in report.suites:
         scores = [report.score(report.in_suite(suite), runtime) for runtime in report.runtimes]
         print(suite.ljust(12) + "".join(_cell(score).rjust(COLUMN) for score in scores))
+    if uncounted := report.failures_on_linux():
+        print("\nNOT COUNTED, since Linux itself fails them:")
+        for test in uncounted:
+            print(" ", _one_line(f"{test.id}: {test.details.get(REFERENCE, '')}"))
     support = Counter(call.support for call in report.calls)
     print(f"\ncalls: {support['full']} full, {support['partial']} partial, "
           f"{support['refused']} refused")
