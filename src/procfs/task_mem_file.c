@@ -9,10 +9,7 @@
  * all a set-id one. A reference to the address space would keep a dead process's memory.
  */
 struct opened_space {
-	const struct mm *mm; /* only compared */
-	uid_t uid;
-	gid_t gid;
-	uint64_t capabilities;
+	uint64_t serial; /* 0 if the task had none */
 };
 
 /* NULL once the address space that was opened has gone. */
@@ -22,13 +19,9 @@ static struct task *find_target(struct file *file, struct caller *caller)
 	struct proc_view view;
 
 	if (proc_node_view(file->inode, caller, &view) < 0 || !view.task->mm ||
-	    view.task->mm != opened->mm)
+	    view.task->mm->serial != opened->serial)
 		return NULL;
-
-	const struct creds *creds = task_creds(view.task);
-	bool gained = creds->uid.effective != opened->uid || creds->gid.effective != opened->gid ||
-		      (creds->caps.permitted & ~opened->capabilities);
-	return gained && !view.task->process->identity.dumpable ? NULL : view.task;
+	return view.task;
 }
 
 static size_t chunk_size(const struct io *io)
@@ -96,13 +89,11 @@ static const struct file_ops mem_ops = {
 
 int proc_open_mem(const struct proc_view *view, struct file *file)
 {
-	const struct creds *creds = task_creds(view->task);
 	struct opened_space *opened = NEW(struct opened_space);
 
 	if (!opened)
 		return -ENOMEM;
-	*opened = (struct opened_space){view->task->mm, creds->uid.effective, creds->gid.effective,
-					creds->caps.permitted};
+	opened->serial = view->task->mm ? view->task->mm->serial : 0;
 	file->state = opened;
 	file->ops = &mem_ops;
 	return 0;

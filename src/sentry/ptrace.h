@@ -25,6 +25,7 @@ struct task_ptrace {
 	unsigned options;    /* PTRACE_O_ bits */
 	bool seized;
 	bool privileged_tracer; /* it had CAP_SYS_PTRACE when it attached */
+	bool shielded; /* its exec has decided to raise its privileges, and not yet done so */
 	enum ptrace_pace pace;
 	bool trap_flag_forced; /* the trap flag in the registers is ours, not the guest's */
 

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -13,7 +14,7 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 
-#include "helpers.h"
+#include "ptrace_helpers.h"
 
 #define BIT(capability) (1U << (capability))
 
@@ -241,6 +242,53 @@ TEST(a_set_user_id_program_gains_privilege_unless_that_is_forbidden)
 	check_exec(mount.f_flag & ST_NOSUID ? IS_DUMPABLE : IS_ROOT | HAS_KILL | IS_SECURE);
 	CHECK_OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	check_exec(IS_DUMPABLE);
+}
+
+static void *report_id_and_wait(void *pipe)
+{
+	pid_t id = gettid();
+
+	CHECK_OK(write(*(int *)pipe, &id, sizeof(id)));
+	pause();
+	return NULL;
+}
+
+/* An exec waits for the other threads, and a tracer can keep one of those from ending. */
+TEST(no_tracer_slips_into_an_exec_that_gains_privilege)
+{
+	struct statvfs mount;
+	int ids[2], go[2];
+	pid_t other;
+	char byte;
+
+	require_capability(CAP_SETUID);
+	CHECK_OK(statvfs(".", &mount));
+	if (mount.f_flag & ST_NOSUID)
+		SKIP("the filesystem ignores set-id bits");
+	copy_program(04755);
+	CHECK_OK(setuid(ALICE));
+	CHECK_OK(prctl(PR_SET_DUMPABLE, 1));
+	CHECK_OK(pipe(ids));
+	CHECK_OK(pipe(go));
+
+	pid_t victim = IN_CHILD({
+		pthread_t thread;
+
+		pthread_create(&thread, NULL, report_id_and_wait, &ids[1]);
+		CHECK_OK(read(go[0], &byte, 1));
+		CHECK_OK(execl("./copy", "copy", "--helper", "describe_privilege", NULL));
+	});
+	CHECK_OK(read(ids[0], &other, sizeof(other)));
+	CHECK_OK(ptrace(PTRACE_SEIZE, other, 0, PTRACE_O_TRACEEXIT));
+	CHECK_OK(write(go[1], "", 1));
+	expect_stop(other, EVENT_STOP(SIGTRAP, PTRACE_EVENT_EXIT));
+
+	/* Linux holds the attempt until the exec is over. */
+	pid_t intruder = IN_CHILD({ CHECK_FAILS(ptrace(PTRACE_SEIZE, victim, 0, 0), EPERM); });
+	sleep_ms(50);
+	run_to_exit(other, 0);
+	CHECK_EXITS(intruder, 0);
+	CHECK_EXITS(victim, IS_ROOT | HAS_KILL | IS_SECURE);
 }
 
 TEST(only_ambient_capabilities_survive_an_ordinary_exec)

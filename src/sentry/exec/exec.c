@@ -91,6 +91,9 @@ static int load_and_commit(struct task *task, const struct exec_request *request
 	TRY(image_load(task, program, stack_bytes_needed(request->arguments), &image));
 	/* Loading blocks, and a tracer that came meanwhile must not get a set-id program. */
 	TRY(identity_prepare_exec(task, program->main.file, &identity));
+	/* So does what follows, for as long as a tracer of another thread likes. */
+	task->ptrace.shielded = !identity.dumpable || (identity.creds->caps.permitted &
+						       ~task_creds(task)->caps.permitted);
 	TRY(image_write_stack(&image, program, request, &identity));
 	TRY(end_other_tasks(task));
 	if (commit(task, request, &image, &identity) < 0)
@@ -108,6 +111,7 @@ static int replace_program(struct task *task, const struct exec_request *request
 
 	TRY(program_resolve(task, request, &program));
 	int result = load_and_commit(task, request, &program);
+	task->ptrace.shielded = false;
 	if (result < 0 && request->error)
 		error_set(request->error, result, "%s: cannot load it: %s", request->path,
 			  errno_text(result));

@@ -8,6 +8,7 @@
 #include "sentry/exec/machine_x86_64.h"
 #include "sentry/mm/life.h"
 #include "sentry/mm/table.h"
+#include "vfs/inode.h"
 
 /* The stack is mapped whole, which costs nothing until it is touched; a larger one grows. */
 #define USUAL_STACK_BYTES (8 * MIB)
@@ -193,7 +194,9 @@ int image_load(struct task *task, const struct program *program, size_t argument
 {
 	const struct container *container = task->process->container;
 	const struct elf_file *loader = &program->loader;
-	struct loading loading = {image, !(task->identity.personality & ADDR_NO_RANDOMIZE)};
+	bool set_id = program->main.file->inode->mode & (S_ISUID | S_ISGID);
+	struct loading loading = {image,
+				  set_id || !(task->identity.personality & ADDR_NO_RANDOMIZE)};
 
 	TRY(mm_create(task->kernel, container ? container->nursery : NULL, &image->mm,
 		      &image->thread));

@@ -26,12 +26,14 @@ static void on_space_death(void *context)
 
 static struct mm *mm_allocate(struct kernel *kernel)
 {
+	static uint64_t last_serial;
 	struct mm *mm = NEW(struct mm);
 
 	if (!mm)
 		return NULL;
 	ref_init(&mm->ref);
 	mm->kernel = kernel;
+	mm->serial = ++last_serial;
 	table_init(mm);
 	return mm;
 }

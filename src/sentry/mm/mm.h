@@ -55,6 +55,7 @@ struct vma {
 struct mm {
 	struct ref ref;
 	struct kernel *kernel;
+	uint64_t serial; /* no other has had it, unlike its address */
 	struct space *space;
 	struct mutex lock; /* held while mappings change, which blocks */
 	struct tree vmas;

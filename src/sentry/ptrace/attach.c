@@ -68,6 +68,9 @@ int ptrace_attach(struct task *tracer, struct task *tracee, bool seize, unsigned
 	if (tracee->process == tracer->process || tracee->process == tracer->kernel->init ||
 	    tracee->exited || tracee->ptrace.tracer || !task_may_inspect(tracer, tracee, false))
 		return -EPERM;
+	if (tracee->ptrace.shielded && !task_capable(tracer, CAP_SYS_PTRACE))
+		return -EPERM;
+
 	link_tracee(tracer, tracee, task_capable(tracer, CAP_SYS_PTRACE));
 	tracee->ptrace.seized = seize;
 	tracee->ptrace.options = options;
