@@ -24,14 +24,24 @@ static size_t numbers_in(const struct proc_entry *entry)
 						     : 1;
 }
 
+/* Asynchronous I/O is counted for the whole sandbox. */
+static struct ipc_scope *scope_of(const struct proc_view *view)
+{
+	bool of_aio =
+		view->entry->argument == AIO_MAX_EVENTS || view->entry->argument == AIO_EVENTS;
+
+	return view->reader && !of_aio ? ipc_scope_of(view->reader) : &view->kernel->ipc;
+}
+
 static int show_limits(const struct proc_view *view, struct text *text)
 {
-	return ipc_limits_show(view->kernel, view->entry->argument, numbers_in(view->entry), text);
+	return ipc_limits_show(scope_of(view), view->entry->argument, numbers_in(view->entry),
+			       text);
 }
 
 static int store_limits(const struct proc_view *view, const char *value)
 {
-	return ipc_limits_store(view->kernel, view->entry->argument, numbers_in(view->entry),
+	return ipc_limits_store(scope_of(view), view->entry->argument, numbers_in(view->entry),
 				value);
 }
 
@@ -79,19 +89,19 @@ static int store_user_pages(const struct proc_view *view, const char *value)
 
 static int show_message_queues(const struct proc_view *view, struct text *text)
 {
-	message_queues_describe(view->kernel, text);
+	message_queues_describe(scope_of(view), text);
 	return 0;
 }
 
 static int show_semaphores(const struct proc_view *view, struct text *text)
 {
-	semaphores_describe(view->kernel, text);
+	semaphores_describe(scope_of(view), text);
 	return 0;
 }
 
 static int show_segments(const struct proc_view *view, struct text *text)
 {
-	segments_describe(view->kernel, text);
+	segments_describe(scope_of(view), text);
 	return 0;
 }
 

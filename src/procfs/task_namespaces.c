@@ -1,6 +1,6 @@
 /*
  * /proc/PID/ns, by which programs tell whether two tasks share a namespace. A sandbox has one of
- * each kind, apart from mount and PID namespaces.
+ * each kind, apart from mount, PID and IPC namespaces.
  */
 #include <linux/nsfs.h>
 #include <sched.h>
@@ -107,6 +107,8 @@ static uint64_t namespace_number(const struct task *task, int kind)
 {
 	if (kind == CLONE_NEWNS)
 		return FIRST_NUMBER + task->caller.fs->namespace->id;
+	if (kind == CLONE_NEWIPC)
+		return NUMBER_OF_KIND(kind) - ipc_scope_of(task)->id * KINDS;
 	return NUMBER_OF_KIND(kind) - (kind == CLONE_NEWPID ? task->pid->namespace->id * KINDS : 0);
 }
 

@@ -37,10 +37,18 @@ int container_create(struct kernel *kernel, struct pid_namespace *shared_pids,
 	return 0;
 }
 
+void container_unshare_ipc(struct container *container)
+{
+	static uint64_t last_id;
+
+	container->own_ipc.id = ++last_id;
+}
+
 void container_put(struct container *container)
 {
 	if (!ref_put(&container->ref))
 		return;
+	ipc_scope_destroy(&container->own_ipc);
 	pid_namespace_put(container->pids);
 	heap_free(container);
 }

@@ -10,7 +10,8 @@ struct container {
 	struct ref ref; /* each of its processes has one */
 	struct kernel *kernel;
 	struct pid_namespace *pids;
-	struct nursery *nursery; /* optional; whoever sets it puts it */
+	struct ipc_scope own_ipc; /* unused while its id is 0 */
+	struct nursery *nursery;  /* optional; whoever sets it puts it */
 	size_t live_processes;
 	struct wait_queue changes; /* woken when a program has loaded, and when a process ends */
 	void *owner;		   /* for whoever made it */
@@ -30,6 +31,8 @@ struct container_program {
 /* With `shared_pids` NULL, its first program will be PID 1 of a new namespace. */
 int container_create(struct kernel *kernel, struct pid_namespace *shared_pids,
 		     struct container **created);
+/* Before its first program: it is not to share the IPC objects of the other containers. */
+void container_unshare_ipc(struct container *container);
 void container_put(struct container *container);
 
 /*

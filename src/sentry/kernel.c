@@ -48,7 +48,7 @@ int kernel_create(const struct kernel_options *options, struct kernel **created)
 void kernel_destroy(struct kernel *kernel)
 {
 	task_discard(kernel->init->leader);
-	ipc_destroy_kernel(kernel);
+	ipc_scope_destroy(&kernel->ipc);
 	fibers_trim();
 	heap_free(kernel);
 }

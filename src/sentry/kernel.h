@@ -54,7 +54,7 @@ struct kernel {
 	struct kernel_identity identity;
 	struct kernel_signals signals;
 	struct kernel_futexes futexes;
-	struct kernel_ipc ipc;
+	struct ipc_scope ipc;
 	/* These belong to the sockets layer, and whoever sets them frees them. */
 	struct unix_namespace *unix_sockets;
 	struct network *network;

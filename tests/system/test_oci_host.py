@@ -82,7 +82,7 @@ def test_a_container_on_anothers_network_joins_its_sandbox(runtime):
     client = runtime.container("wget -qO- 127.0.0.1:8080/page; echo /proc/[0-9]*")
     client.linux["namespaces"][1]["path"] = f"/proc/{server.pid}/ns/net"
     result = client.run()
-    assert result.stdout == "hello\n/proc/1\n" and "shares IPC objects" in result.stderr
+    assert result.stdout == "hello\n/proc/1\n"
 
 
 def memory_of(pid):

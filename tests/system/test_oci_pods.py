@@ -89,6 +89,28 @@ def test_annotations_do_not_lead_into_a_pod_with_another_network(runtime, pod):
     assert result.stdout == "" and f"is not the network of the sandbox {pod.id}" in result.stderr
 
 
+def test_ipc_objects_are_shared_unless_a_member_asks_for_its_own(pod):
+    def sees_the_segment(container):
+        return container.use_python("""import ctypes
+libc = ctypes.CDLL(None)
+print(libc.shmget(7, 0, 0) >= 0, len(open('/proc/sysvipc/shm').readlines()) - 1)
+assert libc.shmget(7, 4096, 0o1666) >= 0""").output()
+
+    def apart():
+        container = member(pod)
+        next(entry for entry in container.linux["namespaces"] if entry["type"] == "ipc").pop("path")
+        return container
+
+    assert [sees_the_segment(each) for each in (member(pod), apart(), apart(), member(pod))] == [
+        "False 0\n", "False 0\n", "False 0\n", "True 1\n"]
+    limited, joining = apart(), member(pod).join(apart().start())
+    limited.linux["sysctl"] = {"kernel.shmmni": "1"}
+    joining.config["annotations"]["io.kubernetes.cri.sandbox-id"] = pod.id
+    joining.linux["namespaces"][1]["path"] = f"/proc/{pod.pid}/ns/net"
+    assert "can be given limits" in limited.run().stderr
+    assert "cannot be joined" in joining.run().stderr
+
+
 def test_a_shared_view_of_processes(runtime, pod):
     joined = runtime.container("sleep 700 & cat /proc/1/comm; test $$ != 1").join(pod, "pid")
     assert joined.output() == "sleep\n"

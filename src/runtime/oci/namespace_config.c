@@ -1,12 +1,12 @@
 #include "runtime/oci/namespace_config.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "runtime/oci/aside.h"
 #include "runtime/oci/id_mappings.h"
-#include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
 
 static const char *pod_of(const json_t *annotations)
@@ -89,6 +89,21 @@ static bool holds_pids(const struct container_state *state, const char *path)
 	return strcmp(own, path) == 0;
 }
 
+bool namespace_config_has_own_ipc(const json_t *config)
+{
+	const json_t *ipc = find_namespace(json_at(config, "linux.namespaces"), "ipc");
+
+	return ipc && !json_text_at(ipc, "path");
+}
+
+static bool keeps_ipc_to_itself(const struct container_state *state, const char *path)
+{
+	AUTO(string) char *own = string_format("/proc/%d/ns/ipc", state->monitor.pid);
+
+	return strcmp(own, path) == 0 && strcmp(state->id, state->sandbox_id) != 0 &&
+	       namespace_config_has_own_ipc(state->config);
+}
+
 struct search {
 	const char *root, *path;
 	bool (*holds)(const struct container_state *state, const char *path);
@@ -124,11 +139,38 @@ static int find_holder(struct search search, char **id, struct error *error)
 	return 0;
 }
 
+/* A later container has the IPC objects of the first, or its own under the default limits. */
+static int check_member_ipc(const struct bundle *bundle, const char *root, const json_t *namespaces,
+			    struct error *error)
+{
+	const char *path = json_text_at(find_namespace(namespaces, "ipc"), "path");
+	AUTO(string) char *holder = NULL;
+	const char *name;
+	json_t *value;
+
+	TRY(find_holder((struct search){root, path, keeps_ipc_to_itself}, &holder, error));
+	if (holder)
+		return error_set(error, -ENOTSUP,
+				 "linux.namespaces: %s is not the first container of its sandbox, "
+				 "so its own ipc namespace cannot be joined",
+				 holder);
+	if (!namespace_config_has_own_ipc(bundle->config))
+		return 0;
+	json_object_foreach(json_at(bundle->config, "linux.sysctl"), name, value) {
+		if (fnmatch("kernel?[ms]*", name, 0) == 0 || fnmatch("fs?mqueue*", name, 0) == 0)
+			return error_set(
+				error, -ENOTSUP,
+				"linux.sysctl[\"%s\"]: only the ipc namespace of a sandbox's "
+				"first container can be given limits",
+				name);
+	}
+	return 0;
+}
+
 static int settle_sharing(struct bundle *bundle, const char *root, const json_t *namespaces,
 			  struct error *error)
 {
 	const char *pids = json_text_at(find_namespace(namespaces, "pid"), "path");
-	const json_t *ipc = find_namespace(namespaces, "ipc");
 
 	if (!bundle->sandbox_id)
 		return 0;
@@ -136,10 +178,7 @@ static int settle_sharing(struct bundle *bundle, const char *root, const json_t 
 		return error_set(error, -ENOTSUP,
 				 "linux.namespaces: a container of a pod cannot have a network of "
 				 "its own");
-	if (ipc && !json_text_at(ipc, "path"))
-		report_warning("linux.namespaces: the container shares IPC objects with the others "
-			       "of the sandbox %.300s",
-			       bundle->sandbox_id);
+	TRY(check_member_ipc(bundle, root, namespaces, error));
 	TRY(find_holder((struct search){root, pids, holds_pids}, &bundle->pids_owner, error));
 	if (pids && !bundle->pids_owner)
 		return error_set(error, -ENOTSUP,

@@ -11,6 +11,7 @@
 #include "runtime/oci/container_links.h"
 #include "runtime/oci/container_tree.h"
 #include "runtime/oci/guest_process.h"
+#include "runtime/oci/namespace_config.h"
 #include "runtime/oci/sandbox_settings.h"
 #include "runtime/oci/schema.h"
 #include "vfs/devices/devices.h"
@@ -126,6 +127,8 @@ static int add_member(struct request *request, const json_t *config, struct memb
 	if (container_create(kernel, pids_owner ? pids_owner->container->pids : NULL,
 			     &member->container) < 0)
 		return out_of_memory(error);
+	if (!first && namespace_config_has_own_ipc(config))
+		container_unshare_ipc(member->container);
 	if (!first && nursery_create(kernel->options.platform, &member->container->nursery) < 0)
 		return error_set(error, -EAGAIN, "the sandbox can start no more processes");
 	TRY(connect_gofer(member, request, error));

@@ -206,7 +206,7 @@ void aio_put(struct aio_context *context)
 
 long aio_create(struct task *task, unsigned capacity)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(&task->kernel->ipc);
 	size_t ring_size = MAX(2 * (size_t)capacity, SMALLEST_RING);
 
 	if (!namespace)

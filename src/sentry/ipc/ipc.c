@@ -1,6 +1,7 @@
 #include "sentry/ipc/ipc.h"
 
 #include "base/heap.h"
+#include "sentry/container.h"
 #include "sentry/ipc/mqueue.h"
 #include "sentry/ipc/namespace.h"
 #include "sentry/ipc/sysv.h"
@@ -15,9 +16,16 @@ void ipc_exit_task(struct task *task)
 	semaphores_leave_undo(task);
 }
 
-void ipc_destroy_kernel(struct kernel *kernel)
+struct ipc_scope *ipc_scope_of(const struct task *task)
 {
-	struct ipc_namespace *namespace = TAKE(kernel->ipc.objects);
+	struct container *container = task->process->container;
+
+	return container && container->own_ipc.id ? &container->own_ipc : &task->kernel->ipc;
+}
+
+void ipc_scope_destroy(struct ipc_scope *scope)
+{
+	struct ipc_namespace *namespace = TAKE(scope->objects);
 
 	if (!namespace)
 		return;

@@ -39,9 +39,9 @@ void ipc_set_default_limits(struct ipc_namespace *namespace)
 	namespace->limits[i] = ranges[i].initial;
 }
 
-int ipc_limits_show(struct kernel *kernel, enum ipc_limit first, size_t count, struct text *text)
+int ipc_limits_show(struct ipc_scope *scope, enum ipc_limit first, size_t count, struct text *text)
 {
-	const struct ipc_namespace *namespace = ipc_namespace_of(kernel);
+	const struct ipc_namespace *namespace = ipc_namespace_of(scope);
 
 	if (!namespace)
 		return -ENOMEM;
@@ -51,9 +51,9 @@ int ipc_limits_show(struct kernel *kernel, enum ipc_limit first, size_t count, s
 	return 0;
 }
 
-int ipc_limits_store(struct kernel *kernel, enum ipc_limit first, size_t count, const char *line)
+int ipc_limits_store(struct ipc_scope *scope, enum ipc_limit first, size_t count, const char *line)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(scope);
 	uint64_t limits[IPC_LIMITS];
 
 	if (!namespace)

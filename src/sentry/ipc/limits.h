@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-struct kernel;
+struct ipc_scope;
 
 enum ipc_limit {
 	SEGMENT_MAX_BYTES,
@@ -27,6 +27,6 @@ enum ipc_limit {
 };
 
 /* Appends `count` limits as one line. Returns 0 or -ENOMEM. */
-int ipc_limits_show(struct kernel *kernel, enum ipc_limit first, size_t count, struct text *text);
+int ipc_limits_show(struct ipc_scope *scope, enum ipc_limit first, size_t count, struct text *text);
 /* Sets up to `count` from such a line. With -EINVAL nothing has changed. */
-int ipc_limits_store(struct kernel *kernel, enum ipc_limit first, size_t count, const char *line);
+int ipc_limits_store(struct ipc_scope *scope, enum ipc_limit first, size_t count, const char *line);

@@ -62,7 +62,7 @@ void message_queues_destroy(struct ipc_namespace *namespace)
 
 int message_queue_get(struct task *task, key_t key, int flags)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	struct ipc_object *existing;
 
 	if (!namespace)
@@ -88,7 +88,7 @@ int message_queue_get(struct task *task, key_t key, int flags)
 /* Gives a new reference. */
 static int find_queue(struct task *task, int id, int access, struct message_queue **queue)
 {
-	struct ipc_namespace *namespace = task->kernel->ipc.objects;
+	struct ipc_namespace *namespace = ipc_scope_of(task)->objects;
 	struct ipc_object *object;
 
 	if (!namespace)
@@ -110,7 +110,7 @@ MAY_BLOCK static int await_change(struct message_queue *queue, struct task *task
 
 int message_queue_send(struct task *task, int id, guest_addr from, size_t size, int flags)
 {
-	const struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	const struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	AUTO(queue) struct message_queue *queue = NULL;
 	long type;
 
@@ -267,7 +267,7 @@ static int change_status(struct task *task, struct ipc_namespace *namespace, int
 
 int message_queue_control(struct task *task, int id, int command, guest_addr argument)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	struct ipc_object *object;
 
 	if (!namespace)
@@ -295,9 +295,9 @@ int message_queue_control(struct task *task, int id, int command, guest_addr arg
 	}
 }
 
-void message_queues_describe(struct kernel *kernel, struct text *text)
+void message_queues_describe(struct ipc_scope *scope, struct text *text)
 {
-	struct ipc_namespace *namespace = kernel->ipc.objects;
+	struct ipc_namespace *namespace = scope->objects;
 
 	text_puts(text, "       key      msqid perms      cbytes       qnum lspid lrpid   uid   gid"
 			"  cuid  cgid      stime      rtime      ctime\n");

@@ -315,7 +315,7 @@ static int check_quotas(const struct mqueue *created, const struct task *task,
 static int create_queue(struct task *task, const char *name, mode_t mode,
 			const struct mq_attr *attributes, struct mqueue **created)
 {
-	struct ipc_namespace *namespace = task->kernel->ipc.objects;
+	struct ipc_namespace *namespace = ipc_scope_of(task)->objects;
 	const struct creds *creds = task_creds(task);
 	AUTO(mqueue) struct mqueue *queue = NEW(struct mqueue);
 
@@ -354,7 +354,7 @@ int mqueue_open(struct task *task, const char *name, int flags, mode_t mode,
 {
 	struct mqueue *queue;
 
-	TRY(find_by_name(ipc_namespace_of(task->kernel), name, &queue));
+	TRY(find_by_name(ipc_namespace_of(ipc_scope_of(task)), name, &queue));
 	if (queue)
 		TRY(check_existing(queue, task, flags));
 	else if (flags & O_CREAT)
@@ -378,7 +378,7 @@ int mqueue_unlink(struct task *task, const char *name)
 {
 	struct mqueue *queue;
 
-	TRY(find_by_name(ipc_namespace_of(task->kernel), name, &queue));
+	TRY(find_by_name(ipc_namespace_of(ipc_scope_of(task)), name, &queue));
 	if (!queue)
 		return -ENOENT;
 	/* As in a sticky directory. */

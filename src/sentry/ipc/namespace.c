@@ -9,17 +9,17 @@
 #define OWNER_SHIFT 6
 #define GROUP_SHIFT 3
 
-struct ipc_namespace *ipc_namespace_of(struct kernel *kernel)
+struct ipc_namespace *ipc_namespace_of(struct ipc_scope *scope)
 {
-	if (kernel->ipc.objects)
-		return kernel->ipc.objects;
+	if (scope->objects)
+		return scope->objects;
 
 	struct ipc_namespace *namespace = NEW(struct ipc_namespace);
 	if (!namespace)
 		return NULL;
 	ipc_set_default_limits(namespace);
 	list_init(&namespace->posix_queues);
-	kernel->ipc.objects = namespace;
+	scope->objects = namespace;
 	return namespace;
 }
 

@@ -37,7 +37,7 @@ struct ipc_namespace {
 };
 
 /* Made at first use. NULL without memory. */
-struct ipc_namespace *ipc_namespace_of(struct kernel *kernel);
+struct ipc_namespace *ipc_namespace_of(struct ipc_scope *scope);
 void ipc_set_default_limits(struct ipc_namespace *namespace);
 
 static inline time_t ipc_time_now(void)

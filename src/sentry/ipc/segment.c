@@ -124,7 +124,7 @@ static int create_segment(struct task *task, struct ipc_namespace *namespace, ke
 
 int segment_get(struct task *task, key_t key, size_t size, int flags)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	struct ipc_object *existing;
 
 	if (!namespace)
@@ -172,7 +172,7 @@ MAY_BLOCK static long map_segment(struct task *task, struct segment *segment,
 
 long segment_attach(struct task *task, int id, guest_addr address, int flags)
 {
-	struct ipc_namespace *namespace = task->kernel->ipc.objects;
+	struct ipc_namespace *namespace = ipc_scope_of(task)->objects;
 	struct map_request request = {.prot = PROT_READ, .flags = MAP_SHARED};
 	struct ipc_object *object;
 	int access = IPC_READ;
@@ -311,7 +311,7 @@ static int set_locked(struct task *task, struct ipc_table *segments, int id, boo
 
 int segment_control(struct task *task, int id, int command, guest_addr argument)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	struct ipc_object *object;
 
 	if (!namespace)
@@ -347,9 +347,9 @@ int segment_control(struct task *task, int id, int command, guest_addr argument)
 	}
 }
 
-void segments_describe(struct kernel *kernel, struct text *text)
+void segments_describe(struct ipc_scope *scope, struct text *text)
 {
-	struct ipc_namespace *namespace = kernel->ipc.objects;
+	struct ipc_namespace *namespace = scope->objects;
 
 	text_puts(text, "       key      shmid perms                  size  cpid  lpid nattch   uid"
 			"   gid  cuid  cgid      atime      dtime      ctime                   rss"

@@ -269,7 +269,7 @@ MAY_BLOCK static int sleep_until_served(struct semaphore_set *set, struct reques
 
 int semaphores_operate(struct task *task, int id, guest_addr array, size_t count, nanos deadline)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	struct sembuf few[OPERATIONS_ON_STACK];
 	AUTO(heap) struct sembuf *many = NULL;
 	struct sembuf *operations = few;

@@ -8,7 +8,7 @@
 
 int semaphores_get(struct task *task, key_t key, int count, int flags)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	struct ipc_object *existing;
 
 	if (!namespace)
@@ -163,7 +163,7 @@ static int get_or_set_all(struct task *task, struct ipc_table *sets, int id, boo
 
 int semaphores_control(struct task *task, int id, int number, int command, guest_addr argument)
 {
-	struct ipc_namespace *namespace = ipc_namespace_of(task->kernel);
+	struct ipc_namespace *namespace = ipc_namespace_of(ipc_scope_of(task));
 	struct ipc_object *object;
 
 	if (!namespace)
@@ -203,9 +203,9 @@ int semaphores_control(struct task *task, int id, int number, int command, guest
 	}
 }
 
-void semaphores_describe(struct kernel *kernel, struct text *text)
+void semaphores_describe(struct ipc_scope *scope, struct text *text)
 {
-	struct ipc_namespace *namespace = kernel->ipc.objects;
+	struct ipc_namespace *namespace = scope->objects;
 
 	text_puts(text, "       key      semid perms      nsems   uid   gid  cuid  cgid      otime"
 			"      ctime\n");

@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 struct ipc_namespace;
-struct kernel;
+struct ipc_scope;
 struct task;
 
 int message_queue_get(struct task *task, key_t key, int flags);
@@ -30,9 +30,9 @@ MAY_BLOCK int segment_detach(struct task *task, guest_addr address);
 int segment_control(struct task *task, int id, int command, guest_addr argument);
 
 /* Append /proc/sysvipc/msg, sem and shm. */
-void message_queues_describe(struct kernel *kernel, struct text *text);
-void semaphores_describe(struct kernel *kernel, struct text *text);
-void segments_describe(struct kernel *kernel, struct text *text);
+void message_queues_describe(struct ipc_scope *scope, struct text *text);
+void semaphores_describe(struct ipc_scope *scope, struct text *text);
+void segments_describe(struct ipc_scope *scope, struct text *text);
 
 /* For ipc.c. */
 int semaphores_share_undo(struct task *child, struct task *parent);
