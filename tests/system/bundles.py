@@ -5,11 +5,11 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from conftest import BUILD, ENVIRONMENT
+from processes import wait_until
 
 BUSYBOX = Path("/usr/bin/busybox")
 APPLETS = """awk cat chmod chown cut dd df echo env false grep head hostname httpd id
@@ -23,14 +23,6 @@ PR_SET_CHILD_SUBREAPER = 36
 IDLE = "trap 'exit 7' TERM; echo ready; while :; do sleep 600 & wait; done"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came to hold"
-        time.sleep(0.005)
-    return value
 
 
 def descendants():

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ BUILD = Path(os.environ.get("SENTRY_BUILD", REPOSITORY / "build")).resolve()
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
                "LANG": "C.UTF-8"}
 TIME_LIMIT = 120
+
+# For the tests that import tools/ or bench/.
+sys.path.insert(0, str(REPOSITORY))
 
 
 class Sentry:

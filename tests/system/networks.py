@@ -4,14 +4,11 @@ import contextlib
 import os
 import signal
 import subprocess
-import sys
 
 import pytest
 from conftest import ENVIRONMENT, REPOSITORY, TIME_LIMIT
-
-sys.path.insert(0, str(REPOSITORY))
-from tools import servers, veth  # noqa: E402
-from tools.runtimes import Unavailable  # noqa: E402
+from tools import servers, veth
+from tools.runtimes import Unavailable
 
 PROGRAMS = REPOSITORY / "tests/system/network"
 

@@ -9,7 +9,8 @@ import shutil
 import pytest
 
 from egress_mocks import ADDRESS, IPV6_ADDRESS, OTHER_ADDRESS, PROXY_PORT
-from egress_world import PYTHON, mocks, online, wait_for  # noqa: F401
+from egress_world import PYTHON, mocks, online  # noqa: F401
+from processes import wait_until
 
 API = ("--allow-host", "api.test")
 COULD_NOT_RESOLVE, COULD_NOT_CONNECT = 6, 7
@@ -247,7 +248,7 @@ peer = socket.create_connection(("api.test", 9))
 peer.sendall(bytes(20_000_000))
 os._exit(0)
 """)
-    assert wait_for(lambda: online.seen("sink"))[0]["length"] == 20_000_000
+    assert wait_until(lambda: online.seen("sink"))[0]["length"] == 20_000_000
 
 
 def test_bodies_pass_whole_in_both_directions(online):
@@ -287,7 +288,7 @@ while socket.socket().connect_ex(("{ADDRESS}", 9)) != 0:
     pass
 """)
     assert result.stdout == "1024\n" and "beyond the limit of 1024" in result.stderr
-    wait_for(lambda: len(online.seen("sink")) == 1025)
+    wait_until(lambda: len(online.seen("sink")) == 1025)
 
 
 SERVE_ONCE = """

@@ -17,7 +17,8 @@ import pytest
 from conftest import BUILD
 from egress_mocks import ADDRESS, OTHER_ADDRESS
 from egress_world import IS_ROOT, mocks, online  # noqa: F401
-from test_isolation import children, needs_root, status
+from processes import all_below, children, status
+from test_isolation import needs_root
 
 SECRET = "sk-" + os.urandom(32).hex()
 FLAGS = ("--allow-host=api.test", "--secret=KEY=api.test")
@@ -25,10 +26,6 @@ FLAGS = ("--allow-host=api.test", "--secret=KEY=api.test")
 
 def find_broker(launcher):
     return next(pid for pid in children(launcher.pid) if status(pid)["Name"] == ["sentry-broker"])
-
-
-def descendants(pid):
-    return [found for child in children(pid) for found in (child, *descendants(child))]
 
 
 def start_and_use_the_secret(online):
@@ -63,7 +60,7 @@ def test_only_the_broker_has_the_secret_in_its_memory(online):
     launcher = start_and_use_the_secret(online)
     # Stopped, the sentry cannot start or reap a stub while the test looks.
     os.kill(next(pid for pid in children(launcher.pid) if children(pid)), signal.SIGSTOP)
-    everyone = [pid for pid in (launcher.pid, *descendants(launcher.pid)) if "VmRSS" in status(pid)]
+    everyone = [pid for pid in (launcher.pid, *all_below(launcher.pid)) if "VmRSS" in status(pid)]
     assert len(everyone) >= 6
     assert [pid for pid in everyone if holds_a_piece(pid)] == [find_broker(launcher)]
     for pid in everyone:

@@ -13,7 +13,7 @@ import tarfile
 import pytest
 
 from egress_world import CURL, PYTHON, mocks, online  # noqa: F401
-from test_isolation import children, status
+from processes import children, status
 
 SECRET = "sk-7f3a9c1e5b8d2046f1a3c5e7092b4d6f8a1c3e57"
 SCRIPTS = {

@@ -16,6 +16,7 @@ import pytest
 
 from callers import caller  # noqa: F401
 from conftest import BUILD, REPOSITORY
+from processes import all_below
 
 FAULTY_SENTRY = BUILD / "tests/faults/faulty_sentry"
 OUR_BUG = re.compile(r"^sentry: (internal error|.* crashed|the \w+ was killed)|Sanitizer|"
@@ -95,15 +96,6 @@ WRITER = """for number in $(seq 25); do
 done"""
 
 
-def descendants(pid):
-    found = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            for child in map(int, listing.read_text().split()):
-                found += [child, *descendants(child)]
-    return found
-
-
 def role_of(pid):
     """A process that has yet to take a name of its own passes for the sentry."""
     name = Path(f"/proc/{pid}/comm").read_text().strip()
@@ -113,7 +105,7 @@ def role_of(pid):
 def parts_of(launcher):
     """Pairs of a role and a pidfd."""
     parts = [("launcher", os.pidfd_open(launcher.pid))]
-    for pid in descendants(launcher.pid):
+    for pid in all_below(launcher.pid):
         with contextlib.suppress(OSError):
             parts.append((role_of(pid), os.pidfd_open(pid)))
     return parts

@@ -1,17 +1,14 @@
 """The tools that judge the sentry: they must notice failure, and keep LTP off the host."""
 
 import subprocess
-import sys
 
 import pytest
 from conftest import BUILD, REPOSITORY
-
-sys.path.insert(0, str(REPOSITORY))
-from bench.row import Row  # noqa: E402
-from bench.table import Measured, Samples  # noqa: E402
-from tools import process, runtimes  # noqa: E402
-from tools.coverage import ltp, page, report, suites, terminal  # noqa: E402
-from tools.results import Result  # noqa: E402
+from bench.row import Row
+from bench.table import Measured, Samples
+from tools import process, runtimes
+from tools.coverage import ltp, page, report, suites, terminal
+from tools.results import Result
 
 DOCKER_CAPABILITY_BITS = 0xa80425fb
 FAULTY_TESTS = """

@@ -15,9 +15,7 @@ import pytest
 
 from callers import caller  # noqa: F401
 from conftest import BUILD, ENVIRONMENT, REPOSITORY
-
-sys.path.insert(0, str(REPOSITORY))
-from tools import vm  # noqa: E402
+from tools import vm
 
 WITHOUT = BUILD / "tests/hosts/without"
 DOCKER_PROFILE = REPOSITORY / "packaging/docker-seccomp.json"

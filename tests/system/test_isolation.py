@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from callers import caller  # noqa: F401
+from processes import children, status
 
 NAMESPACES = ["user", "pid", "mnt", "net", "ipc", "uts"]
 SECRET = "hunter2-" + os.urandom(8).hex()
@@ -17,16 +18,6 @@ SECRET = "hunter2-" + os.urandom(8).hex()
 # The sentry and the gofer are not dumpable, so only root can look into them.
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 PF_EXITING = 4
-
-
-def children(pid):
-    listings = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for listing in listings for child in listing.read_text().split()]
-
-
-def status(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
 
 
 def is_ending(pid):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from callers import caller  # noqa: F401
+from processes import all_below
 
 TOUCH = "b = bytearray(b'x') * ({} << 20)"
 
@@ -23,16 +24,8 @@ def run(sentry, script, *flags, interpreter="sh", **options):
     return result, json.loads((sentry.directory / "report.json").read_text())
 
 
-def descendants(pid):
-    found = [pid]
-    for parent in found:
-        for listing in Path(f"/proc/{parent}/task").glob("*/children"):
-            found += map(int, listing.read_text().split())
-    return found
-
-
 def sentry_of(launcher):
-    return next(pid for pid in descendants(launcher.pid)
+    return next(pid for pid in all_below(launcher.pid)
                 if "\t1\nNSpgid" in Path(f"/proc/{pid}/status").read_text())
 
 
@@ -131,7 +124,7 @@ def test_an_idle_sandbox_is_never_woken(sentry):
     assert launcher.stdout.readline() == "ready\n"
 
     def switches():
-        return [line for pid in descendants(launcher.pid)
+        return [line for pid in (launcher.pid, *all_below(launcher.pid))
                 for status in Path(f"/proc/{pid}/task").glob("*/status")
                 for line in status.read_text().splitlines() if "ctxt_switches" in line]
 

@@ -1,14 +1,11 @@
 """The limits where a cgroup is delegated, and the default one on a small host: in a QEMU guest."""
 
 import json
-import sys
 
 import pytest
 
-from conftest import BUILD, REPOSITORY
-
-sys.path.insert(0, str(REPOSITORY))
-from tools import vm  # noqa: E402
+from conftest import BUILD
+from tools import vm
 
 pytestmark = pytest.mark.slow
 

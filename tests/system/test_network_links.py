@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from networks import (await_ready, finish, guest_flags, network, python, servers,  # noqa: F401
                       veth)
+from processes import children
 
 MIB = 1 << 20
 DOCKER_DNS = "127.0.0.11"
@@ -206,8 +207,7 @@ def test_the_relay_reaches_one_port_and_takes_none(docker_dns):
 
 def test_the_relay_is_confined(docker_dns):
     guest = await_ready(docker_dns.guest(["sh", "-c", "echo ready; exec sleep 600"], "--netns-dns"))
-    children = Path(f"/proc/{guest.pid}/task/{guest.pid}/children").read_text().split()
-    relay, = (Path("/proc", child) for child in children
+    relay, = (Path(f"/proc/{child}") for child in children(guest.pid)
               if Path(f"/proc/{child}/ns/net").samefile(docker_dns.inside.path))
     status = dict(line.split(":\t") for line in (relay / "status").read_text().splitlines())
     assert status["Uid"].split() == ["65534"] * 4 and status["Seccomp"] == "2"

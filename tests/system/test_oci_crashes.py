@@ -6,7 +6,8 @@ import subprocess
 from collections import Counter
 
 import pytest
-from bundles import PATIENCE, attended_runtime, descendants, wait_until
+from bundles import PATIENCE, attended_runtime, descendants
+from processes import wait_until
 
 STEPS = ("mkdir,flock,clone,write,renameat,renameat2,mknodat,unlinkat,rmdir,connect,sendmsg,"
          "recvmsg,pidfd_send_signal,wait4")

@@ -10,7 +10,8 @@ import struct
 import termios
 
 import pytest
-from bundles import PATIENCE, attended_runtime, wait_until
+from bundles import PATIENCE, attended_runtime
+from processes import wait_until
 
 CREDENTIALS = "grep -E '^(Uid|Gid|Groups|Cap|NoNew|Seccomp:|Umask)' /proc/self/status; ulimit -n"
 

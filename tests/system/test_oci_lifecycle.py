@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from bundles import attended_runtime, descendants, wait_until
+from bundles import attended_runtime, descendants
+from processes import wait_until
 
 
 @pytest.fixture

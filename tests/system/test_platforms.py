@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from bundles import attended_runtime, wait_until
+from bundles import attended_runtime
 from callers import caller  # noqa: F401
+from processes import children, wait_until
 from test_hosts import NEW_LISTENER, on_host
-from test_isolation import children
 
 NO_LISTENER = [f"seccomp:1&{NEW_LISTENER}=={NEW_LISTENER}={errno.EBUSY}"]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ENVIRONMENT
+from processes import children, wait_until
 
 PATIENCE = 8
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
@@ -80,13 +81,6 @@ class Terminal:
         return job
 
 
-def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def state_of(pid):
     """A letter of ps(1), or X if it has gone."""
     try:
@@ -147,7 +141,7 @@ def test_a_background_job_writes_freely_and_stops_when_it_reads(terminal):
     output = terminal.enter("$S sh -c 'echo re\"\"ady; exec tr a-z A-Z' & echo job=$!",
                             r"(?s)job=\d+.*ready|ready.*job=\d+\r")
     job = int(re.search(r"job=(\d+)", output)[1])
-    eventually(lambda: state_of(job) == "T")
+    wait_until(lambda: state_of(job) == "T")
     terminal.enter("fg", r"fg\r\n.*\r\n")
     terminal.enter("forward", "FORWARD")
 
@@ -186,7 +180,7 @@ def test_a_new_window_size_reaches_the_guest(terminal):
 
 def test_a_hang_up_ends_the_sandbox(bash):
     job = bash.hang_up()
-    eventually(lambda: state_of(job) in "XZ")
+    wait_until(lambda: state_of(job) in "XZ")
 
 
 def test_faked_input_stays_in_the_sandbox(terminal):
@@ -197,10 +191,9 @@ def test_faked_input_stays_in_the_sandbox(terminal):
 
 def test_only_the_launcher_holds_the_terminal(bash):
     launcher, name = bash.job(), os.ttyname(bash.slave)
-    children = Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split()
-    assert children
-    for child in children:
-        assert os.getsid(int(child)) != os.getsid(launcher)
+    assert children(launcher)
+    for child in children(launcher):
+        assert os.getsid(child) != os.getsid(launcher)
         if os.access(f"/proc/{child}/fd", os.R_OK):
             held = {os.readlink(fd) for fd in Path(f"/proc/{child}/fd").iterdir()}
             assert not held & {name, "/dev/tty"}
