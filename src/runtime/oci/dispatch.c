@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "runtime/oci/arguments.h"
+#include "runtime/oci/files.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/state.h"
 

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "runtime/exit_status.h"
+#include "runtime/oci/files.h"
 #include "runtime/oci/monitor_process.h"
 #include "runtime/oci/schema.h"
 #include "runtime/oci/seccomp_profile.h"

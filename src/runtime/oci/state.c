@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/host_fd.h"
+#include "runtime/oci/files.h"
 #include "runtime/oci/protocol.h"
 #include "runtime/oci/schema.h"
 
@@ -17,7 +17,6 @@
 #define STATE_FILE "state.json"
 #define EXEC_PREFIX "exec."
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
-#define FIELDS_FROM_STATE_TO_START_TIME 19 /* in /proc/PID/stat */
 
 DEFINE_AUTO(listing, DIR *, closedir);
 
@@ -34,63 +33,6 @@ bool container_id_valid(const char *id)
 
 	return length > 0 && length < CONTAINER_ID_BYTES && strspn(id, ID_CHARACTERS) == length &&
 	       strcmp(id, ".") != 0 && strcmp(id, "..") != 0;
-}
-
-void make_directories(const char *path, mode_t mode)
-{
-	AUTO(string) char *prefix = string_copy(path);
-
-	for (char *end = prefix; (end = strchr(end + 1, '/')); *end = '/') {
-		*end = '\0';
-		mkdir(prefix, mode);
-	}
-}
-
-int write_file_atomically(int directory, const char *path, const char *content, mode_t mode)
-{
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-	AUTO(string) char *temporary = string_format("%.*s.%s.new", (int)(name - path), path, name);
-
-	unlinkat(directory, temporary, 0);
-
-	AUTO(fd)
-	int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-	if (fd >= 0 && dprintf(fd, "%s", content) >= 0 &&
-	    renameat(directory, temporary, directory, path) == 0)
-		return 0;
-
-	int cause = errno;
-	unlinkat(directory, temporary, 0);
-	return -cause;
-}
-
-struct host_process host_process_of(pid_t pid)
-{
-	AUTO(string) char *path = string_format("/proc/%d/stat", pid);
-	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char content[1024] = "";
-	const char *field = fd >= 0 && read(fd, content, sizeof(content) - 1) > 0
-				    ? strrchr(content, ')')
-				    : NULL;
-
-	if (!field || !field[1] || field[2] == 'Z' || field[2] == 'X')
-		return (struct host_process){pid};
-	for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_START_TIME; i++)
-		field = strchr(field + 1, ' ');
-	return (struct host_process){pid, field ? strtoull(field, NULL, 10) : 0};
-}
-
-static bool is_alive(struct host_process process)
-{
-	return process.start_time && host_process_of(process.pid).start_time == process.start_time;
-}
-
-int host_process_open(struct host_process process)
-{
-	/* In this order, the descriptor cannot be of a later process. */
-	AUTO(fd) int pidfd = (int)syscall(SYS_pidfd_open, process.pid, 0);
-
-	return pidfd >= 0 && is_alive(process) ? fd_take(&pidfd) : -ESRCH;
 }
 
 static int open_directory(const char *root, const char *id, bool create, bool locked,
@@ -184,7 +126,7 @@ int state_load(const char *root, const char *id, bool locked, struct container_s
 	int result = unpack(stored, state, &cause);
 	if (result < 0)
 		return error_set(error, result, "%s: %s", path, cause.message);
-	if (!is_alive(state->monitor) && (locked || !is_being_created(state)))
+	if (!host_process_is_alive(state->monitor) && (locked || !is_being_created(state)))
 		state->status = STATUS_STOPPED;
 	return 0;
 }
@@ -312,7 +254,7 @@ size_t state_live_execs(const struct container_state *state, struct host_process
 			continue;
 		exec.pid = (pid_t)strtol(entry->d_name + strlen(EXEC_PREFIX), &end, 10);
 		exec.start_time = *end ? strtoull(end + 1, NULL, 10) : 0;
-		if (!is_alive(exec)) {
+		if (!host_process_is_alive(exec)) {
 			unlinkat(state->directory, entry->d_name, 0);
 			continue;
 		}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/cgroup/cgroup.h"
+#include "runtime/oci/host_process.h"
 #include "runtime/text/json_reader.h"
 
 #define OCI_VERSION "1.2.0"
@@ -15,12 +16,6 @@ enum container_status {
 	STATUS_RUNNING,
 	STATUS_PAUSED,
 	STATUS_STOPPED, /* never stored: it is so once the monitor has gone */
-};
-
-/* A process of the host, told from a later one with its number. */
-struct host_process {
-	pid_t pid;
-	uint64_t start_time;
 };
 
 struct container_state {
@@ -38,8 +33,6 @@ struct container_state {
 
 bool container_id_valid(const char *id);
 const char *status_name(enum container_status status);
-/* As mkdir -p. `path` ends with a slash. */
-void make_directories(const char *path, mode_t mode);
 
 /* `state` starts zeroed; clean it up either way. One that is made or `locked` excludes others. */
 int state_create(const char *root, const char *id, struct container_state *state,
@@ -64,11 +57,3 @@ int state_open_cgroup(const struct container_state *state, struct cgroup *group,
 /* The monitors of `exec`. Free the array. */
 int state_add_exec(const struct container_state *state, pid_t pid, struct error *error);
 size_t state_live_execs(const struct container_state *state, struct host_process **execs);
-
-/* One that has ended has a `start_time` of 0. */
-struct host_process host_process_of(pid_t pid);
-/* Returns a pidfd, or -ESRCH if it has ended. */
-int host_process_open(struct host_process process);
-
-/* Replaces the file whole. A relative `path` starts at `directory`. */
-int write_file_atomically(int directory, const char *path, const char *content, mode_t mode);

@@ -1,0 +1,9 @@
+/* Making the runtime's own files on the host: state, pid files and logs. */
+#pragma once
+
+#include <sys/types.h>
+
+/* As mkdir -p. `path` ends with a slash. */
+void make_directories(const char *path, mode_t mode);
+/* Replaces the file whole. A relative `path` starts at `directory`. */
+int write_file_atomically(int directory, const char *path, const char *content, mode_t mode);
