@@ -10,6 +10,7 @@
 #include "base/audit.h"
 #include "base/clock.h"
 #include "base/host_fd.h"
+#include "base/host_io.h"
 #include "base/text.h"
 #include "egress/inspect/secrets.h"
 #include "egress/launch.h"
@@ -73,13 +74,13 @@ static int load_image(struct error *error)
 		return error_set(error, -EACCES,
 				 "cannot start the broker: it runs from memory, which the sysctl "
 				 "vm.memfd_noexec=2 forbids");
-	for (const char *next = broker_image; next < broker_image_end;) {
-		ssize_t written = image < 0 ? -1 : write(image, next, broker_image_end - next);
+	int result = image < 0
+			     ? -errno
+			     : host_write_all(image, broker_image, broker_image_end - broker_image);
 
-		if (written <= 0)
-			return error_from_errno(error, "cannot load the broker's program");
-		next += written;
-	}
+	if (result < 0)
+		return error_set(error, result, "cannot load the broker's program: %s",
+				 errno_text(result));
 	return fd_take(&image);
 }
 
@@ -131,12 +132,8 @@ static int take_greeting(int fd, const struct egress_policy *policy, struct sand
 			 struct error *error)
 {
 	AUTO(text) struct text greeting = {0};
-	char buffer[16 * KIB];
-	ssize_t got;
 
-	while ((got = read(fd, buffer, sizeof(buffer))) > 0)
-		text_append(&greeting, buffer, got);
-	if (got < 0 || greeting.failed || greeting.length == 0)
+	if (host_read_all(fd, SIZE_MAX, &greeting) < 0 || greeting.length == 0)
 		return error_set(error, -ECHILD, "the broker ended before it was ready");
 
 	const char *first = greeting.data + 1;

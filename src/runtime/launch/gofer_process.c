@@ -2,8 +2,11 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include "gofer/gofer.h"
+#include "runtime/exit_status.h"
 #include "runtime/launch/namespaces.h"
 
 static bool is_guarded(const struct sandbox_spec *spec, const struct view_entry *entry)
@@ -83,6 +86,20 @@ static const struct guard *create_guard(const struct sandbox_spec *spec,
 	bool whole = spec_guard_for(spec, entry, guard);
 	ASSERT(whole);
 	return guard;
+}
+
+void gofer_process_enter(int channel)
+{
+	struct error error;
+	char go_on;
+
+	if (namespaces_enter(CLONE_NEWNS | CLONE_NEWNET, &error) < 0) {
+		log_message("gofer: %s", error.message);
+		_exit(EXIT_OWN_ERROR);
+	}
+	/* The channel keeps messages apart, so this takes a longer one too. */
+	if (read(channel, &go_on, sizeof(go_on)) != sizeof(go_on))
+		_exit(EXIT_OWN_ERROR);
 }
 
 void gofer_process_main(const struct sandbox_spec *spec, bool maps_all_ids, int socket)

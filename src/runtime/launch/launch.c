@@ -88,18 +88,10 @@ static void send_order(int channel, struct control_order order)
 
 static _Noreturn void become_gofer(struct launcher *launcher)
 {
-	struct control_order order;
-	struct error error;
-
 	stdio_enter_sentry(launcher->stdio);
 	setsid();
 	close(launcher->gofer_control[0]);
-	if (namespaces_enter(CLONE_NEWNS | CLONE_NEWNET, &error) < 0) {
-		log_message("gofer: %s", error.message);
-		_exit(EXIT_OWN_ERROR);
-	}
-	if (read(launcher->gofer_control[1], &order, sizeof(order)) != sizeof(order))
-		_exit(EXIT_OWN_ERROR);
+	gofer_process_enter(launcher->gofer_control[1]);
 	gofer_process_main(launcher->spec, launcher->any_id, launcher->gofer_link[1]);
 }
 

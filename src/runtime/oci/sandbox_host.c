@@ -107,16 +107,8 @@ int sandbox_host_launch(struct sandbox_host *host, const struct monitor_plan *pl
 
 static _Noreturn void become_gofer(const struct sandbox_spec *spec, bool any_id, int link)
 {
-	struct error error;
-	char go_on;
-
 	link = leave_monitor(STDERR_FILENO, link);
-	if (namespaces_enter(CLONE_NEWNS | CLONE_NEWNET, &error) < 0) {
-		log_message("gofer: %s", error.message);
-		_exit(EXIT_OWN_ERROR);
-	}
-	if (read(link, &go_on, sizeof(go_on)) != sizeof(go_on))
-		_exit(EXIT_OWN_ERROR);
+	gofer_process_enter(link);
 	gofer_process_main(spec, any_id, link);
 }
 
