@@ -30,8 +30,11 @@ static bool exists(struct task *task, const struct text *path, mode_t *mode)
 	return true;
 }
 
-/* Gives the first match that may be run, else the first that exists, else "". */
-static void search(struct task *task, const struct program_spec *spec, struct text *best)
+/*
+ * Gives the first match that may be run, else the first that exists, else "". Without memory it
+ * stops, since a later match would be the wrong program.
+ */
+static int search(struct task *task, const struct program_spec *spec, struct text *best)
 {
 	for (const char *next = search_path_of(spec->environment), *end;; next = end + 1) {
 		AUTO(text) struct text candidate = {0};
@@ -41,14 +44,16 @@ static void search(struct task *task, const struct program_spec *spec, struct te
 		end = strchrnul(next, ':');
 		text_printf(&candidate, "%.*s%s%s", (int)(end - next), next, end > next ? "/" : "",
 			    spec->path);
-		bool runnable = open_program(task, &candidate, &file) == 0;
-		if (runnable ||
+		int opened = open_program(task, &candidate, &file);
+		if (opened == -ENOMEM)
+			return opened;
+		if (opened == 0 ||
 		    (!best->length && exists(task, &candidate, &mode) && !S_ISDIR(mode))) {
 			text_cleanup(best);
 			text_puts(best, text_string(&candidate));
 		}
-		if (runnable || !*end)
-			return;
+		if (opened == 0 || !*end)
+			return 0;
 	}
 }
 
@@ -72,16 +77,19 @@ int exec_first_program(struct task *task, const struct program_spec *spec, struc
 	AUTO(exec_arguments) struct exec_arguments arguments = exec_arguments_for(task);
 	AUTO(text) struct text path = {0};
 	AUTO(file) struct file *program = NULL;
+	int result = 0;
 
 	if (strchr(spec->path, '/'))
 		text_puts(&path, spec->path);
 	else
-		search(task, spec, &path);
+		result = search(task, spec, &path);
+	if (result < 0 || path.failed)
+		return error_set(error, -ENOMEM, "%s: %s", spec->path, errno_text(-ENOMEM));
 	if (path.length == 0)
 		return error_set(error, -ENOENT, "%s: command not found in the sandbox's PATH",
 				 spec->path);
 
-	int result = open_program(task, &path, &program);
+	result = open_program(task, &path, &program);
 	if (result == 0)
 		result = exec_arguments_from_host(&arguments, spec->arguments, spec->environment);
 	if (result < 0)
