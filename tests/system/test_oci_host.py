@@ -4,17 +4,14 @@ import os
 import re
 import shutil
 import stat
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from bundles import attended_runtime, descendants, needs_root
-from conftest import BUILD, REPOSITORY
-
-sys.path.insert(0, str(REPOSITORY))
-from tools import veth  # noqa: E402
-from tools.runtimes import Unavailable  # noqa: E402
+from conftest import BUILD
+from tools import veth
+from tools.runtimes import Unavailable
 
 pytestmark = needs_root
 USER = 54321

@@ -5,7 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from bundles import attended_runtime, descendants, needs_root, wait_until
+from bundles import attended_runtime, descendants, needs_root
+from processes import wait_until
 
 
 @pytest.fixture
