@@ -159,7 +159,7 @@ static inline bool task_must_exit(const struct task *task)
 
 /*
  * Ends the task's interruptible wait, or its run in the guest, so that it calls signals_deliver()
- * before it next runs guest code. The mark stays until signals.c clears it on the task's fiber.
+ * before it next runs guest code. The mark stays until signal/mask.c clears it on the task's fiber.
  */
 void task_interrupt(struct task *task);
 

@@ -55,7 +55,8 @@ TARGETS = {target.name: target for target in [
                                             "egress/inspect/websocket")),
     Target("oci", seeds.oci, 4096, 500, ("runtime/oci/bundle", "runtime/oci/schema",
                                          "runtime/oci/mount_config", "runtime/oci/process_config",
-                                         "runtime/oci/seccomp_profile", "runtime/cgroup/oci")),
+                                         "runtime/oci/seccomp_profile", "runtime/oci/engine_json",
+                                         "runtime/cgroup/oci")),
     Target("policy", seeds.policy, 2048, 1000, ("runtime/options", "runtime/text/json_reader")),
 ]}
 

@@ -7,6 +7,7 @@
 
 #include "runtime/launch/gofer_process.h"
 #include "runtime/oci/aside.h"
+#include "runtime/oci/engine_json.h"
 #include "runtime/oci/mount_config.h"
 #include "runtime/oci/namespace_config.h"
 #include "runtime/oci/report.h"

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/oci/command.h"
+#include "runtime/oci/engine_json.h"
 #include "runtime/oci/monitor.h"
 #include "runtime/oci/schema.h"
 

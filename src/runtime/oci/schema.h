@@ -4,12 +4,6 @@
 #include "runtime/text/json_reader.h"
 
 /*
- * Reads a file that an engine wrote. Go writes unsigned 64-bit numbers, which jansson cannot hold:
- * those above INT64_MAX come out as the negative number with the same bits.
- */
-int oci_read_json(const char *path, json_t **root, struct error *error);
-
-/*
  * Checks `value`, which stands at `path` of a configuration ("" for the whole). After that, no
  * reader needs to check a type again. Fields that are not known earn a warning.
  */

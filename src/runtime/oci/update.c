@@ -4,6 +4,7 @@
 
 #include "runtime/cgroup/oci_resources.h"
 #include "runtime/oci/command.h"
+#include "runtime/oci/engine_json.h"
 #include "runtime/oci/schema.h"
 #include "runtime/oci/state.h"
 #include "runtime/text/quantity.h"
