@@ -279,7 +279,8 @@ void datagram_error_input(const struct icmp_error *error)
 		struct reader ahead = payload;
 		const struct icmp_header *header = READ(&ahead, struct icmp_header);
 
-		if (!header || header->type != (ip_is_v4(sent->source) ? ICMP4_ECHO : ICMPV6_ECHO))
+		if (sent->protocol != icmp_protocol_for(sent->source) || !header ||
+		    header->type != (ip_is_v4(sent->source) ? ICMP4_ECHO : ICMPV6_ECHO))
 			return;
 		local.port = be16toh(header->id);
 	}

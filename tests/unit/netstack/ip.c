@@ -161,6 +161,30 @@ SCRIPT(icmp, a_closed_port_is_reported_at_a_limited_rate)
 	cr_assert_eq(script.counters->icmp.rate_limited, 52);
 }
 
+/* The ports of stand-ins are filed under numbers that a packet could give as its protocol. */
+SCRIPT(icmp, an_error_about_another_protocol_reaches_no_socket)
+{
+	struct datagram_socket *socket = datagram_create(script.host.stack, DATAGRAM_UDP, false);
+	struct ip_address us = host_address(US, false), them = host_address(THEM, false);
+	struct bytes echo = {0};
+
+	net_socket_stand_in(&socket->socket);
+	cr_assert_eq(port_join(&socket->socket, OUR_PORT, true), 0);
+	socket->socket.options.report_errors = true;
+	append_number(&echo, ICMP4_ECHO << 24, 4);
+	append_number(&echo, OUR_PORT << 16, 4);
+	for (int protocol = 1; protocol <= UINT8_MAX; protocol++) {
+		struct envelope sent = {.protocol = protocol, .source = &us, .destination = &them};
+		struct bytes frame = build_frame(sent, echo.data, echo.length), quote = {0};
+
+		append(&quote, frame.data + ETHERNET_BYTES, frame.length - ETHERNET_BYTES);
+		inject_icmp((struct envelope){0}, ICMP4_UNREACHABLE, 3, 0, &quote);
+		cr_assert_eq(socket->socket.error, 0, "protocol %d", protocol);
+	}
+	cr_assert_eq(script.counters->icmp.in_messages, UINT8_MAX);
+	datagram_close(socket);
+}
+
 SCRIPT(fragments, are_made_unless_forbidden)
 {
 	struct datagram_socket *socket = udp_socket();
