@@ -38,7 +38,7 @@ SHORT_FORM = {
 }
 PIPELINE: Command = ["sh", "-c", "seq 300 | sort -r | md5sum"]
 REAL_PROGRAMS: dict[str, Command] = {
-    "shell": ["sh", "-e", PROGRAMS / "shell.sh"],
+    "shell": ["sh", "-ec", 'mkdir empty; cd empty; . "$0"', PROGRAMS / "shell.sh"],
     "python": [PYTHON, PROGRAMS / "concurrency.py"],
     "gcc": ["sh", "-c", f"gcc -O1 {shlex.quote(str(PROGRAMS))}/threads.c -pthread -lm && ./a.out"],
 }
@@ -122,8 +122,7 @@ def _refusals() -> list[Check]:
                  *_after("mount --bind /dev/null /dev/kvm")),
         _refusal("a-stuck-machine", "did not .* in time", WITHOUT, STUCK_VCPU, "--"),
         # This one spoils the guest for any that would come after it.
-        _refusal("shadow-paging", "a test machine did not|KVM offers no",
-                 *_after(f"{reload} npt=0")),
+        _refusal("shadow-paging", "nested paging", *_after(f"{reload} npt=0")),
     ]
 
 

@@ -7,9 +7,10 @@
 
 #include "platform/kvm/internal.h"
 
-/* Counting ticks, not time, means that a starved host is not taken for a broken one. */
-#define TICK (10 * MILLISECOND)
-#define TICKS_TO_PASS 120
+#define TIME_TO_PASS (1500 * MILLISECOND)
+/* A turn that overruns by more than a time slice shows a starved host, not a broken one. */
+#define TURN MILLISECOND
+#define LONGEST_TURN_COUNTED (3 * MILLISECOND)
 
 #define CODE_ADDRESS (4 * MIB)
 
@@ -84,9 +85,9 @@ static int run_steps(struct test *test)
 	    test->stop.fault.address != registers_pc(&test->regs))
 		return -EIO;
 
-	/* Without nested paging, KVM would miss our change to the page tables. */
-	test->step = "respect a change to its page tables";
-	thread_protect(test->thread, CODE_ADDRESS, PAGE_BYTES, PROT_READ);
+	/* Locating that fault flushed the TLB. But shadow page tables would miss this change. */
+	test->step = "notice a change to its page tables, which takes nested paging";
+	paging_forbid_execution(machine_of(test->thread), CODE_ADDRESS, PAGE_BYTES);
 	test->regs = registers_at_start(CODE_ADDRESS, 0);
 	run_guest(test, false);
 	return test->stop.asks_to_execute ? 0 : -EIO;
@@ -109,16 +110,14 @@ static void run_test(void *argument)
 
 static bool finishes_in_time(struct test *test)
 {
-	for (int tick = 0; tick < TICKS_TO_PASS; tick++) {
-		nanos end = clock_now() + TICK;
+	for (nanos counted = 0; counted < TIME_TO_PASS;) {
+		nanos start = clock_now();
+		bool more = fibers_run();
 
-		while (clock_now() < end) {
-			bool more = fibers_run();
-
-			if (test->finished)
-				return true;
-			platform_wait(test->platform, more ? 0 : end);
-		}
+		if (test->finished)
+			return true;
+		platform_wait(test->platform, more ? 0 : start + TURN);
+		counted += MIN(clock_now() - start, LONGEST_TURN_COUNTED);
 	}
 	return false;
 }
