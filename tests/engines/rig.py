@@ -1,10 +1,12 @@
 """What the tests of every engine share. They run inside a rig: see tools/engines.py."""
 
 import contextlib
+import json
 import os
 import pty
 import select
 import subprocess
+import tarfile
 import time
 import urllib.request
 from pathlib import Path
@@ -127,6 +129,17 @@ def write(path, text):
 
 def snippet(name):
     return (SNIPPETS / name).read_text()
+
+
+def make_bundle(directory, program, **linux):
+    """The image as an OCI bundle, for calling the runtime without an engine."""
+    with tarfile.open(IMAGE_ARCHIVE) as image:
+        tarfile.open(fileobj=image.extractfile("layer.tar")).extractall(directory / "rootfs")
+    Tool(RUNTIME)("spec", "--bundle", directory)
+    config = json.loads((directory / "config.json").read_text())
+    config["process"] |= {"args": program, "terminal": False}
+    config["linux"] |= linux
+    (directory / "config.json").write_text(json.dumps(config))
 
 
 def traces():

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -81,3 +82,12 @@ def test_a_limit_on_processes_fails_forks(docker):
 
 def test_pause(docker, volume):
     check_pause(docker, volume)
+
+
+def test_200_containers_10_at_a_time_leave_no_cgroup(tmp_path):
+    """Without Docker, which is too slow when emulated. With a limit, each must have had a group."""
+    rig.make_bundle(tmp_path, ["/bin/echo", "ran"], resources={"memory": {"limit": 128 * MIB}})
+    run = Tool(rig.RUNTIME, "run", "--bundle", tmp_path)
+    run("first")  # it makes the directory of state
+    with rig.leaving_nothing(), ThreadPoolExecutor(10) as pool:
+        assert list(pool.map(run, range(200))) == ["ran\n"] * 200

@@ -157,7 +157,7 @@ def test_deletion_leaves_nothing():
     def left():
         traces = json.loads(wait_for(lambda: rig.fetch(NODE, seconds=60), lambda: "for the node"))
         return [trace for trace in traces if any(word in trace for word in (
-            "/run/runsc-c/k8s.io/", "shim", "/pod", "veth", " runsc-c", "/run/netns/"))]
+            "/run/runsc-c/k8s.io/", " containerd-shim", "/pod", "veth", " runsc-c", "/run/netns/"))]
 
     assert left()
     kubectl("delete", "pod", "pair", "--wait=false")

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -45,16 +44,11 @@ def machine():
 
 
 def test_a_scope_holds_the_container_and_keeps_its_limits_through_a_reload(machine, tmp_path):
-    with tarfile.open(rig.IMAGE_ARCHIVE) as image:
-        tarfile.open(fileobj=image.extractfile("layer.tar")).extractall(tmp_path / "rootfs")
+    rig.make_bundle(tmp_path, ["/bin/sleep", "100000"], cgroupsPath="pods-one.slice:test:box",
+                    resources={"memory": {"limit": 128 * MIB, "swap": 128 * MIB},
+                               "cpu": {"quota": 25000, "period": 50000, "shares": 512,
+                                       "cpus": "0"}})
     runtime = machine.then(rig.RUNTIME, "--systemd-cgroup")
-    runtime("spec", "--bundle", tmp_path)
-    config = json.loads((tmp_path / "config.json").read_text())
-    config["process"] |= {"args": ["/bin/sleep", "100000"], "terminal": False}
-    config["linux"] |= {"cgroupsPath": "pods-one.slice:test:box", "resources": {
-        "memory": {"limit": 128 * MIB, "swap": 128 * MIB},
-        "cpu": {"quota": 25000, "period": 50000, "shares": 512, "cpus": "0"}}}
-    (tmp_path / "config.json").write_text(json.dumps(config))
     scope = Path("/sys/fs/cgroup/pods.slice/pods-one.slice/test-box.scope")
 
     def limits():
