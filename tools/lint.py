@@ -13,7 +13,9 @@ from tools.results import FAIL, Result, verdict
 SECONDS_A_CHECK = 900
 FILES_A_BATCH = 12
 # The flags are the compiler's, whose warnings the build has already made errors.
-CLANG_TIDY = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-w"]
+CLANG_TIDY = ["clang-tidy", "--quiet", "-p", str(BUILD), "--extra-arg=-w",
+              # Clang 14 refuses the build's value for this flag.
+              "--extra-arg=-ftrivial-auto-var-init=uninitialized"]
 
 
 def project_files() -> list[Path]:

@@ -210,7 +210,8 @@ static long sys_fcntl(struct task *task, int fd, int command, uint64_t argument)
 		return control_open_file(task, fd, file, command, argument);
 	}
 }
-SYSCALL(fcntl, PARTIAL("no write hints; the host does not see locks"), ARG_FD, ARG_FCNTL, ARG_FLOCK_OR_HEX);
+SYSCALL(fcntl, PARTIAL("no write hints; the host does not see locks"), ARG_FD, ARG_FCNTL,
+	ARG_FLOCK_OR_HEX);
 
 static long sys_flock(struct task *task, int fd, int operation)
 {
