@@ -88,6 +88,13 @@ def bind(source, *options):
     ("linux.rootfsPropagation", "rshared", "linux.rootfsPropagation"),
     ("linux.intelRdt", {"closID": "a"}, "linux.intelRdt is not supported"),
     ("linux.seccomp", {"defaultAction": "DROP"}, "linux.seccomp.defaultAction"),
+    ("linux.seccomp", {"defaultAction": "SCMP_ACT_ALLOW", "syscall": []},
+     'linux.seccomp.syscall: no such field; did you mean "syscalls"?'),
+    ("linux.seccomp", {"defaultAction": "SCMP_ACT_ERRNO",
+                       "syscalls": [{"names": ["clone"], "action": "SCMP_ACT_ALLOW", "arg": []}]},
+     'linux.seccomp.syscalls[0].arg: no such field; did you mean "args"?'),
+    ("linux.seccomp", {"defaultAction": "SCMP_ACT_ALLOW", "listenerPath": "/run/agent"},
+     "linux.seccomp.listenerPath is not supported"),
     ("linux.resources", {"memory": {"limit": "1G"}}, "linux.resources.memory.limit"),
 ], ids=lambda value: value if isinstance(value, str) and " " not in value else "")
 def test_a_bad_field_is_named(runtime, path, value, message):

@@ -132,7 +132,6 @@ static const struct field fields[] = {
 	{"linux.sysctl", STRING_MAP},
 	{"linux.cgroupsPath", STRING},
 	{"linux.resources", UNCHECKED},
-	{"linux.seccomp", UNCHECKED},
 	{"linux.rootfsPropagation", STRING},
 	{"linux.maskedPaths", ABSOLUTE_PATHS},
 	{"linux.readonlyPaths", ABSOLUTE_PATHS},
@@ -142,6 +141,25 @@ static const struct field fields[] = {
 	{"linux.memoryPolicy", OBJECT, .refusal = "use linux.resources.cpu.mems"},
 	{"linux.personality", OBJECT, .refusal = "only 64-bit programs can run"},
 	{"linux.timeOffsets", OBJECT, .refusal = "the sandbox has the host's clocks"},
+
+	{"linux.seccomp", OBJECT},
+	{"linux.seccomp.defaultAction", UNCHECKED},
+	{"linux.seccomp.defaultErrnoRet", UNCHECKED},
+	{"linux.seccomp.architectures", UNCHECKED},
+	{"linux.seccomp.flags", UNCHECKED},
+	{"linux.seccomp.listenerPath", STRING, .refusal = "no host process may act for the guest"},
+	{"linux.seccomp.listenerMetadata", STRING},
+	{"linux.seccomp.syscalls", LIST},
+	{"linux.seccomp.syscalls[]", OBJECT},
+	{"linux.seccomp.syscalls[].names", UNCHECKED},
+	{"linux.seccomp.syscalls[].action", UNCHECKED},
+	{"linux.seccomp.syscalls[].errnoRet", UNCHECKED},
+	{"linux.seccomp.syscalls[].args", LIST},
+	{"linux.seccomp.syscalls[].args[]", OBJECT},
+	{"linux.seccomp.syscalls[].args[].index", UNCHECKED},
+	{"linux.seccomp.syscalls[].args[].op", UNCHECKED},
+	{"linux.seccomp.syscalls[].args[].value", UNCHECKED},
+	{"linux.seccomp.syscalls[].args[].valueTwo", UNCHECKED},
 };
 
 /* Where a value stands: as the table has it, and with the indexes of lists, for messages. */
