@@ -5,6 +5,7 @@
 #include "procfs/cpus.h"
 #include "procfs/task_files.h"
 #include "sentry/mm/mm.h"
+#include "sentry/seccomp.h"
 #include "vfs/fs_context.h"
 
 /* Bits of Linux's task flags, which ps shows. */
@@ -217,8 +218,9 @@ int proc_show_status(const struct proc_view *view, struct text *text)
 	text_printf(text, "Threads:\t%zu\nSigQ:\t%zu/%lu\n", proc_thread_count(task->process),
 		    signals_queued(task), task->process->limits.of[RLIMIT_SIGPENDING].rlim_cur);
 	append_masks(text, task);
-	text_printf(text, "NoNewPrivs:\t%d\nSeccomp:\t%d\nCpus_allowed:\t",
-		    task->identity.no_new_privs, task->identity.seccomp_mode);
+	text_printf(text, "NoNewPrivs:\t%d\nSeccomp:\t%d\nSeccomp_filters:\t%zu\nCpus_allowed:\t",
+		    task->identity.no_new_privs, task->identity.seccomp_mode,
+		    seccomp_filter_count(task->identity.seccomp_filter));
 	cpus_append_mask(text, &task->identity.affinity, &view->kernel->options.cpus);
 	text_puts(text, "\nCpus_allowed_list:\t");
 	cpus_append_list(text, &task->identity.affinity);

@@ -42,6 +42,15 @@ void seccomp_filter_put(struct seccomp_filter *filter)
 	}
 }
 
+size_t seccomp_filter_count(const struct seccomp_filter *filter)
+{
+	size_t count = 0;
+
+	for (; filter; filter = filter->previous)
+		count++;
+	return count;
+}
+
 int seccomp_enter_strict_mode(struct task *task)
 {
 	if (task->identity.seccomp_mode == SECCOMP_MODE_FILTER)

@@ -11,6 +11,8 @@ struct task;
 void seccomp_filter_get(struct seccomp_filter *filter);
 /* Accepts NULL. */
 void seccomp_filter_put(struct seccomp_filter *filter);
+/* With the earlier ones. Accepts NULL. */
+size_t seccomp_filter_count(const struct seccomp_filter *filter);
 
 int seccomp_enter_strict_mode(struct task *task);
 /*

@@ -4,6 +4,8 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -40,6 +42,23 @@ TEST(a_filter_lasts_through_fork_and_exec)
 	CHECK_FAILS(syscall(SYS_getppid), EDOM);
 	CHECK_EXITS(IN_CHILD(exec_helper("getppid_errno", NULL)), EDOM);
 	CHECK_FAILS(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT), EINVAL);
+}
+
+static int filters_in_status(void)
+{
+	const char *line = strstr(read_file("/proc/self/status"), "Seccomp_filters:");
+
+	CHECK(line);
+	return atoi(strchr(line, '\t'));
+}
+
+TEST(the_status_file_counts_the_filters)
+{
+	int inherited = filters_in_status();
+
+	CHECK_EQ(filter_getppid(0, SECCOMP_RET_ALLOW), 0);
+	CHECK_EQ(filter_getppid(0, SECCOMP_RET_ALLOW), 0);
+	CHECK_EQ(filters_in_status(), inherited + 2);
 }
 
 TEST(the_harshest_verdict_wins_and_then_the_newest)
