@@ -225,6 +225,16 @@ def test_an_edit_by_the_host_during_the_run_is_a_conflict_that_can_be_skipped(se
     assert (project / "src/a").read_text() + (project / "new").read_text() == "host\nnew\n"
 
 
+def test_a_file_changed_in_two_mounts_is_a_conflict_that_can_be_skipped(sentry, project):
+    save(sentry, "echo here > src/a; echo there > /twin/a; echo new > /twin/new",
+         "--cow", "src:/twin")
+    shown = sentry.command("diff", "../out").stdout
+    assert "+here" in shown and "+there" in shown
+    assert_refused(sentry, "src/a", "in two mounts")
+    assert sentry.command("apply", "--skip", "src/a", "../out").returncode == 0
+    assert (project / "src/a").read_text() + (project / "src/new").read_text() == "a\nnew\n"
+
+
 def test_a_hidden_file_is_neither_copied_nor_replaced(sentry, project):
     save(sentry, "echo guest > .env", "--hide", ".env")
     assert "SECRET" not in str(snapshot(project.parent / "out"))
@@ -270,7 +280,6 @@ def test_it_does_not_seem_to_hold_back_writes_that_reach_the_host(sentry, projec
     (lambda lines: [{"version": 2}] + lines[1:], "version 2 is newer"),
     (lambda lines: lines[:-1], "cut short"),
     (lambda lines: [lines[0], lines[2]], "counts 1 changes"),
-    (lambda lines: [lines[0], lines[1], lines[1], {"count": 2}], "twice"),
     (lambda lines: [lines[0], lines[1] | {"path": "/tmp/../x"}, lines[2]], "must be absolute"),
     (lambda lines: [lines[0], lines[1] | {"path": {"hex": "2f00"}}, lines[2]], "hex digits"),
     (lambda lines: [lines[0], lines[1] | {"after": {"type": "fifo", "mode": "0"}}], "fifo"),

@@ -243,6 +243,20 @@ static int compare_changes(const void *first, const void *second)
 	return (*a == '/' ? 1 : 2 * *a) - (*b == '/' ? 1 : 2 * *b);
 }
 
+/* Both versions stay in the set, so that `sentry diff` shows them. */
+static void flag_rival_changes(struct change_set *set)
+{
+	for (size_t i = 1; i < set->count; i++) {
+		if (compare_changes(&set->changes[i - 1], &set->changes[i]) != 0)
+			continue;
+		for (struct change *rival = &set->changes[i - 1]; rival <= &set->changes[i];
+		     rival++) {
+			if (!rival->problem)
+				rival->problem = string_copy("the guest changed it in two mounts");
+		}
+	}
+}
+
 int change_set_load(const char *directory, struct change_set *set, struct error *error)
 {
 	AUTO(string) char *path = string_format("%s/%s", directory, CHANGES_LIST);
@@ -261,11 +275,7 @@ int change_set_load(const char *directory, struct change_set *set, struct error 
 		return error_from_errno(error, "%s", contents);
 	if (set->count > 0)
 		qsort(set->changes, set->count, sizeof(*set->changes), compare_changes);
-	for (size_t i = 1; i < set->count; i++) {
-		if (compare_changes(&set->changes[i - 1], &set->changes[i]) == 0)
-			return error_set(error, -EINVAL, "%s: it lists %s twice", path,
-					 set->changes[i].path);
-	}
+	flag_rival_changes(set);
 	return 0;
 }
 
