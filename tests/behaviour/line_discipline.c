@@ -1,4 +1,8 @@
 /* What a terminal does to the bytes that pass through it. */
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+
 #include "pty_pair.h"
 
 static void check_typing(struct pty_pair pty, const char *typed, const char *line, const char *echo)
@@ -275,4 +279,23 @@ TEST(a_flood_arrives_whole_in_both_directions)
 	CHANGE_TERMIOS(pty.slave, cfmakeraw(&settings));
 	check_flood(pty.master, pty.slave);
 	check_flood(pty.slave, pty.master);
+}
+
+static void do_nothing(int signal)
+{
+}
+
+/* What does not fit in the line is dropped, so the writer never has to wait for a reader. */
+TEST(a_signal_cuts_short_an_endless_line)
+{
+	const size_t size = 1UL << 30;
+	struct pty_pair pty = open_pty();
+	char *zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const struct itimerval often = {.it_value.tv_usec = 20000, .it_interval.tv_usec = 20000};
+
+	CHECK(zeros != MAP_FAILED);
+	CHANGE_TERMIOS(pty.slave, settings.c_lflag &= ~ECHO);
+	CHECK_OK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL));
+	CHECK_OK(setitimer(ITIMER_REAL, &often, NULL));
+	CHECK(write(pty.master, zeros, size) < (ssize_t)size);
 }

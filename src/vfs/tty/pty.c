@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/sysmacros.h>
 
+#include "base/fiber.h"
 #include "base/heap.h"
 #include "vfs/open.h"
 #include "vfs/tty/devpts.h"
@@ -117,12 +118,18 @@ static MAY_BLOCK int type_all(struct pty *pty, struct io *io)
 	while (io->remaining > 0) {
 		size_t room = MIN(byte_queue_room(&pty->tty.typed), sizeof(bytes));
 
-		if (master_state(pty) & POLLOUT)
-			tty_type(&pty->tty, bytes, TRY(io_take(io, bytes, room)));
-		else if (io->nonblocking)
-			return -EAGAIN;
-		else
+		if (!(master_state(pty) & POLLOUT)) {
+			if (io->nonblocking)
+				return -EAGAIN;
 			TRY(wait_on(&pty->master_events, POLLOUT, NO_DEADLINE));
+			continue;
+		}
+		tty_type(&pty->tty, bytes, TRY(io_take(io, bytes, room)));
+		/* Editing keys and overlong lines never fill the queue, so never wait. */
+		if (fiber_interrupted(fiber_current()))
+			break;
+		if (io->remaining > 0)
+			fiber_yield();
 	}
 	return 0;
 }
