@@ -3,7 +3,8 @@
  *
  *	listener.c	notifications and their answers
  *	worker.c	polling, sleeping, waking
- *	placement.c	on which core a thread wakes
+ *	polling.c	when polling pays
+ *	placement.c	when and on which core a thread wakes
  */
 #pragma once
 
@@ -57,13 +58,33 @@ void listener_prepare_sleep(struct platform *platform, struct thread *heir,
 /* For a runner's wait. */
 void listener_send_last_answer(struct last_answer *answer);
 
+/* polling.c */
+void polling_note_call(const struct thread *thread);
+void polling_note_sleep(const struct lane *lane);
+/* Starts or ends a spell of polling, as is due. Returns polling_is_on(). */
+bool polling_decide(const struct lane *lane);
+bool polling_is_on(const struct lane *lane);
+/* Whether the latest spell has found any call. */
+bool polling_has_served(const struct lane *lane);
+/* How long to wait for the next call. */
+nanos polling_window(const struct lane *lane);
+void polling_stop(const struct lane *lane);
+/* Stops for longer, because something else wants the core. */
+void polling_give_way(const struct lane *lane);
+
 /* placement.c */
 void placement_note_call(struct thread *thread);
 /* Answers the threads that are due to wake. Returns the one left to have this core, if any. */
 struct thread *placement_wake_all_but_heir(struct platform *platform, bool core_will_be_free);
+/* How long a polling worker may keep those threads waiting, rather than give them its core. */
+nanos placement_patience(const struct lane *lane);
+/* Whether the next thread to wake may well do so on the worker's core. */
+bool placement_next_may_wake_here(const struct platform *platform);
+/* Moves the worker to a core that has none of the guest's threads. False if it cannot. */
+bool placement_leave_core(const struct platform *platform);
 
 /* worker.c. The first two suit a struct platform_kind. */
 int worker_start_threads(struct platform *platform);
 void worker_wait(struct platform *platform, nanos deadline);
-/* Feeds the choice between polling and sleeping. */
+/* Feeds the choices of polling.c and placement.c. */
 void worker_note_call(struct thread *thread);

@@ -49,6 +49,7 @@ _Static_assert(sizeof(struct trampoline) == 4 * sizeof(uint64_t), "one ORDER_STO
 /* A copy of the guest's code around a call site. */
 struct code {
 	guest_addr start, end;
+	bool alone; /* no other thread can run it meanwhile */
 	uint8_t bytes[2 * CODE_AROUND];
 };
 
@@ -84,13 +85,17 @@ static bool code_byte_is(struct code *code, guest_addr address, uint8_t byte)
 	return code_is(code, address, &byte, 1);
 }
 
-/* The start of a word that holds these bytes and lies in one cache line, or 0. */
+/* The start of a word that holds these bytes, and that no thread can see half stored, or 0. */
 static guest_addr word_around(const struct code *code, guest_addr address, size_t size)
 {
 	guest_addr word = MIN(address, ALIGN_DOWN(address, CACHE_LINE) + CACHE_LINE - sizeof(word));
-	bool fits = address + size <= word + sizeof(word);
 
-	return fits && word >= code->start && word + sizeof(word) <= code->end ? word : 0;
+	if (address + size > word + sizeof(word)) {
+		if (!code->alone)
+			return 0;
+		word = address + size - sizeof(word);
+	}
+	return word >= code->start && word + sizeof(word) <= code->end ? word : 0;
 }
 
 static bool follows_move(struct code *code, guest_addr site, long number)
@@ -225,7 +230,8 @@ void thread_patch_call(struct thread *thread, const struct registers *regs, long
 {
 	guest_addr after_site = regs->rip;
 	guest_addr site = after_site - SYSCALL_INSTRUCTION_BYTES;
-	struct code code = {MAX(text.start, site - CODE_AROUND), MIN(text.end, site + CODE_AROUND)};
+	struct code code = {MAX(text.start, site - CODE_AROUND), MIN(text.end, site + CODE_AROUND),
+			    .alone = thread->space->threads_in_use == 1};
 	size_t size = code.end - code.start;
 
 	if (space_read(thread->space, code.bytes, code.start, size) != size ||

@@ -9,6 +9,11 @@
 /* Some 10 µs. */
 #define QUICK_RUN_CYCLES 25000
 #define QUICK_RUNS_TO_TRUST 8
+#define QUICK_RUNS_TO_TAKE_TURNS 4
+/* A thread that wakes another is mostly about to block, and then its core is free. */
+#define TIME_TO_BLOCK (150 * MICROSECOND)
+/* Threads that do little but call are faster in turns, with a poller, than side by side. */
+#define LONGEST_TURN MILLISECOND
 
 void placement_note_call(struct thread *thread)
 {
@@ -65,4 +70,53 @@ struct thread *placement_wake_all_but_heir(struct platform *platform, bool core_
 	}
 	platform->last_caller = NULL;
 	return heir;
+}
+
+static bool has_running_thread(const struct lane *lane)
+{
+	LIST_EACH(thread, &lane->busy, struct thread, busy_link) {
+		if (!list_linked(&thread->wake_link))
+			return true;
+	}
+	return false;
+}
+
+nanos placement_patience(const struct lane *lane)
+{
+	const struct platform *platform = lane->platform;
+	size_t running = platform->busy_count, cores = platform->cpu_count;
+	bool all_quick = true;
+
+	if (running < cores || running > MAX_THREADS_WEIGHED || !has_running_thread(lane))
+		return 0;
+	LIST_EACH(thread, &platform->to_wake, struct thread, wake_link) {
+		running -= list_linked(&thread->busy_link);
+		all_quick &= thread->quick_runs >= QUICK_RUNS_TO_TAKE_TURNS;
+	}
+	if (running >= cores)
+		return 0;
+	return all_quick ? LONGEST_TURN : TIME_TO_BLOCK;
+}
+
+bool placement_next_may_wake_here(const struct platform *platform)
+{
+	const struct thread *next = LIST_FIRST_ITEM(&platform->to_wake, struct thread, wake_link);
+
+	return next && (next->cpu == UNKNOWN_CPU || next->cpu == baton_cpu(true));
+}
+
+bool placement_leave_core(const struct platform *platform)
+{
+	cpu_set_t others = platform->cpus;
+
+	CPU_CLR(baton_cpu(true), &others);
+	for (size_t i = 0; i < platform->lane_count; i++) {
+		LIST_EACH(thread, &platform->lanes[i].busy, struct thread, busy_link) {
+			/* The stub reports it, so it may be any number; CPU_CLR() checks that. */
+			if (thread->cpu >= 0 && CPU_COUNT(&others) > 1)
+				CPU_CLR(thread->cpu, &others);
+		}
+	}
+	return sched_setaffinity(0, sizeof(others), &others) == 0 &&
+	       sched_setaffinity(0, sizeof(platform->cpus), &platform->cpus) == 0;
 }

@@ -6,41 +6,29 @@
  * Waking an idle core costs ten times as much as a trip through the host's scheduler on one core,
  * which costs ten times as much as two running cores sharing a cache line. So by default a call
  * and its answer hand one core back and forth. When calls come in a long run and a core is spare,
- * the guest is sent to that core and the worker polls; it stops as soon as the calls do.
+ * the two move apart and the worker polls; it stops as soon as the calls do.
  */
 #include <poll.h>
 #include <sys/syscall.h>
 
 #include "platform/seccomp/listener.h"
 
-/* A call that comes later than this after the last answer gains too little to be worth a core. */
-#define POLL_WINDOW (100 * MICROSECOND)
-/* The first call after the move has to wait for an idle core to wake. */
-#define FIRST_POLL_WINDOW (300 * MICROSECOND)
-/* Credit is counted in calls that polling would have sped up. A guest that sleeps costs some. */
-#define MIN_CREDIT_TO_POLL 24
-#define MAX_CREDIT_TO_POLL 4096
-#define MAX_CREDIT_WHILE_POLLING 64
-#define CREDIT_PER_SLEEP 4
-#define CREDIT_PER_LATE_CALL 16
-/* A spell of polling that served fewer calls than this did not repay the move. */
-#define CALLS_TO_BREAK_EVEN 16
 #define MAX_MAILBOXES_SCANNED 16
 /* While the worker stays awake, how often it looks at what it would be sleeping on. */
 #define GLANCE_INTERVAL (30 * MICROSECOND)
-
-struct polling {
-	bool on;
-	unsigned credit, surcharge; /* the latter grows when polling does not pay */
-	unsigned calls;		    /* in this spell */
-	nanos last_answer;
-};
+/* A worker that is kept off its core for this long shares it with something else. */
+#define CROWDED_DELAY MILLISECOND
 
 static struct {
 	bool has_runners;
 	struct lane *attended; /* whose runner has the baton; NULL for `events_runner` */
-	nanos woke_at, last_glance;
-	struct polling polling[MAX_LANES];
+	nanos last_glance;
+	nanos holding_since; /* since when threads that are due to wake have waited; or 0 */
+	/*
+	 * To part the guest from itself, the worker lets the host find the guest an idle core. Many
+	 * virtual machines pass over a halted one, and there the worker has to move itself.
+	 */
+	bool moves_itself;
 
 	struct runner events_runner;
 	struct last_answer last_answer; /* that runner's */
@@ -64,64 +52,10 @@ int worker_start_threads(struct platform *platform)
 	return 0;
 }
 
-static struct polling *polling_of(const struct lane *lane)
-{
-	return &worker.polling[lane - lane->platform->lanes];
-}
-
-static void stop_polling(struct lane *lane)
-{
-	struct polling *polling = polling_of(lane);
-
-	if (!polling->on)
-		return;
-	if (polling->calls < CALLS_TO_BREAK_EVEN)
-		polling->surcharge = MIN(polling->surcharge * 2 + 1, MAX_CREDIT_TO_POLL);
-	else
-		polling->surcharge /= 2;
-	polling->on = false;
-	polling->credit = 0;
-}
-
 void worker_note_call(struct thread *thread)
 {
-	struct polling *polling = polling_of(thread->space->lane);
-
 	placement_note_call(thread);
-	if (worker.woke_at - polling->last_answer < POLL_WINDOW)
-		polling->credit++;
-	else
-		polling->credit -= MIN(polling->credit, CREDIT_PER_LATE_CALL);
-	if (polling->on)
-		polling->credit = MIN(polling->credit, MAX_CREDIT_WHILE_POLLING);
-	if (list_linked(&thread->spinning_link))
-		polling->calls++;
-}
-
-static void note_sleep(struct lane *lane)
-{
-	polling_of(lane)->credit -= MIN(polling_of(lane)->credit, CREDIT_PER_SLEEP);
-}
-
-static bool core_is_spare(const struct lane *lane)
-{
-	return lane->busy_count > 0 &&
-	       lane->platform->busy_count < (size_t)lane->platform->cpu_count;
-}
-
-static void choose_mode(struct lane *lane)
-{
-	struct polling *polling = polling_of(lane);
-
-	if (!core_is_spare(lane)) {
-		stop_polling(lane);
-		polling->credit = MIN(polling->credit, MIN_CREDIT_TO_POLL / 2);
-	} else if (polling->credit == 0) {
-		stop_polling(lane);
-	} else if (!polling->on && polling->credit >= MIN_CREDIT_TO_POLL + polling->surcharge) {
-		polling->on = true;
-		polling->calls = 0;
-	}
+	polling_note_call(thread);
 }
 
 static bool scan_mailboxes(struct lane *lane)
@@ -146,7 +80,7 @@ static void release_spinners(struct platform *platform)
 	LIST_EACH_SAFE(thread, &platform->spinning, struct thread, spinning_link) {
 		SHARED_STORE(thread->box->deferred, true);
 		list_remove(&thread->spinning_link);
-		note_sleep(thread->space->lane);
+		polling_note_sleep(thread->space->lane);
 	}
 }
 
@@ -161,7 +95,7 @@ static void take_in(struct lane *lane)
 	const struct thread *caller = listener_take_in(listener_of(lane));
 
 	if (caller && caller->approve && list_linked(&caller->wake_link))
-		note_sleep(lane);
+		polling_note_sleep(lane);
 }
 
 /* Lets another runner be the worker, and takes in what it was woken for. */
@@ -173,7 +107,7 @@ static void change_runner(struct runner *(*leave)(void))
 	worker.attended = runner == &worker.events_runner
 				  ? NULL
 				  : CONTAINER_OF(runner, struct listener, runner)->lane;
-	worker.woke_at = worker.last_glance = clock_now();
+	worker.last_glance = clock_now();
 	publish_cpu(worker.attended, baton_cpu(false));
 	if (worker.attended)
 		take_in(worker.attended);
@@ -204,14 +138,17 @@ static bool awaits_approval(const struct lane *lane)
 	return latest && channel_awaits_approval(latest);
 }
 
-/* Returns false when the calls have stopped. */
-static bool poll_for_work(struct lane *lane, nanos deadline)
+/* Returns false, and ends the spell, when the calls have stopped. */
+static bool poll_for_work(struct lane *lane, nanos start, nanos deadline)
 {
-	nanos window = polling_of(lane)->calls ? POLL_WINDOW : FIRST_POLL_WINDOW;
+	nanos give_up_at = start + polling_window(lane);
 	bool notification_due = awaits_approval(lane);
 
-	for (nanos now = polling_of(lane)->last_answer;; now = clock_now()) {
-		worker.woke_at = now;
+	for (nanos now = start, before = start;; before = now, now = clock_now()) {
+		if (now - before > CROWDED_DELAY) {
+			polling_give_way(lane);
+			return false;
+		}
 		if (baton_wanted()) {
 			change_runner(baton_offer);
 			return true;
@@ -222,10 +159,49 @@ static bool poll_for_work(struct lane *lane, nanos deadline)
 			return true;
 		if (scan_mailboxes(lane) || now >= deadline)
 			return true;
-		if (now - polling_of(lane)->last_answer > window)
+		if (now > give_up_at) {
+			worker.moves_itself |= !polling_has_served(lane);
+			polling_stop(lane);
 			return false;
+		}
 		__builtin_ia32_pause();
 	}
+}
+
+/* Goes on polling, though threads are due to wake and would take the core. False when it ends. */
+static bool poll_while_others_wait(struct lane *lane, nanos deadline)
+{
+	nanos patience = polling_is_on(lane) ? placement_patience(lane) : 0;
+
+	if (patience == 0)
+		return false;
+
+	nanos now = clock_now();
+	if (!worker.holding_since)
+		worker.holding_since = now;
+
+	nanos until = worker.holding_since + patience;
+	return now < until && poll_for_work(lane, now, MIN(deadline, until));
+}
+
+/* Wakes the threads that are due, so that none shares the worker's core. */
+static void move_apart(struct lane *lane)
+{
+	bool moves = worker.moves_itself && placement_next_may_wake_here(lane->platform);
+	struct thread *heir = placement_wake_all_but_heir(lane->platform, moves);
+
+	if (!heir)
+		return;
+	listener_answer(heir, true);
+	/* Not earlier: if the heir preempts us, it must not spin for an answer. */
+	publish_cpu(lane, WORKER_MOVING);
+
+	nanos start = clock_now();
+	if (!placement_leave_core(lane->platform) || clock_now() - start > CROWDED_DELAY) {
+		worker.moves_itself = false;
+		polling_give_way(lane);
+	}
+	publish_cpu(lane, baton_cpu(true));
 }
 
 /* Work that never lets up must not keep the rest waiting. */
@@ -260,24 +236,21 @@ void worker_wait(struct platform *platform, nanos deadline)
 		return;
 	}
 	release_spinners(platform);
-	if (lane)
-		choose_mode(lane);
-
-	bool polls = lane && polling_of(lane)->on;
-	struct thread *heir = placement_wake_all_but_heir(platform, !polls);
-	nanos now = clock_now();
-
-	if (lane)
-		polling_of(lane)->last_answer = now;
-	if (polls && poll_for_work(lane, deadline))
+	if (lane && poll_while_others_wait(lane, deadline))
 		return;
-	if (polls)
-		stop_polling(lane);
+	worker.holding_since = 0;
+	if (lane && polling_decide(lane)) {
+		move_apart(lane);
+		if (polling_is_on(lane) && poll_for_work(lane, clock_now(), deadline))
+			return;
+	}
+
+	struct thread *heir = placement_wake_all_but_heir(platform, true);
+	nanos now = clock_now();
 
 	if ((lane && scan_mailboxes(lane)) || now >= deadline) {
 		if (heir)
 			listener_answer(heir, true);
-		worker.woke_at = now;
 		stay_awake(now);
 		return;
 	}

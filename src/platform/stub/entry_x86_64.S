@@ -253,7 +253,8 @@ label guarded_compare_exchange
 	ret
 
 label guarded_store
-	xchg %rsi, (%rdi)
+	/* Not XCHG: hosts punish a locked access that spans two cache lines. */
+	mov %rsi, (%rdi)
 	xor %eax, %eax
 	ret
 label guarded_end

@@ -60,6 +60,7 @@
 #define MAILBOX_DATA_BYTES (192 * KIB)
 #define MAX_FILTER_LENGTH 160
 #define WORKER_ASLEEP (-1)
+#define WORKER_MOVING (-2) /* awake, and on its way to another core */
 
 /* The first bytes of the stub's code: offsets of its entry points. */
 struct stub_header {
@@ -76,7 +77,7 @@ struct stub_config {
 };
 
 struct worker_status {
-	int32_t cpu; /* where the worker is running, or WORKER_ASLEEP */
+	int32_t cpu; /* where the worker is running, or one of the above */
 };
 
 /* What the template does to itself, from its mailbox's data, before it takes commands. */
@@ -94,7 +95,7 @@ enum {
 	ORDER_SAVE_FPU = -1,
 	ORDER_COMPARE_EXCHANGE = -2, /* address, expected, desired; gives what was found */
 	ORDER_STORE = -3,	     /* address, then four words */
-	ORDER_STORE_ATOMIC = -4,     /* address, one word, within a cache line */
+	ORDER_STORE_ATOMIC = -4,     /* address, one word; atomic if within a cache line */
 	ORDER_READ_CPU_CLOCK = -5,
 	ORDER_RESET_CPU_CLOCK = -6,
 	ORDER_COPY_IN = -7,  /* address, size, into the data; gives the bytes before a fault */
