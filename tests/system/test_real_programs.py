@@ -14,7 +14,7 @@ PROGRAMS = Path(__file__).resolve().parent / "programs"
 BUSYBOX = Path("/bin/busybox")
 # Each puts the working directory on another of our filesystems.
 WORKSPACES = {"cow": [], "rw": ["--rw", ".", "--unprotect", "."],
-              "tmpfs": ["--tmpfs", "/work", "--cwd", "/work"]}
+              "tmpfs": ["--tmpfs", "/in-memory", "--cwd", "/in-memory"]}
 
 
 def script(name, shell="sh"):
