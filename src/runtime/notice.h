@@ -31,9 +31,11 @@ enum notice_kind {
 	NOTICE_LIMIT, /* an enum limit_kind */
 	NOTICE_EXEC,  /* a pid, and `amount` is the count of arguments; the path, those that fit */
 	NOTICE_FILE,  /* an enum file_event; the path, and for a rename the old one */
-	NOTICE_REFUSAL,	    /* nothing; the kind, the target, the remedy */
-	NOTICE_ENDED,	    /* the program's wait status, or -1 if it did not start; why not */
-	NOTICE_UNSUPPORTED, /* a call, and `amount` is how often */
+	NOTICE_REFUSAL,	     /* nothing; the kind, the target, the remedy */
+	NOTICE_ENDED,	     /* the program's wait status, or -1 if it did not start; why not */
+	NOTICE_UNSUPPORTED,  /* a call, and `amount` is how often */
+	NOTICE_WORK,	     /* nothing, and `amount` is the nanoseconds that the sentry worked */
+	NOTICE_LONGEST_WORK, /* the same, for the longest stretch */
 
 	/* For --changes, in the order of a walk. */
 	NOTICE_CHANGED_TREE, /* the index of a view entry, beneath which the next paths lie */

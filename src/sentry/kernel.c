@@ -101,15 +101,28 @@ static int start_first_program(struct kernel *kernel, struct first_program *firs
 	return 0;
 }
 
+static void count_work(struct work_times *times, nanos start)
+{
+	nanos spent = clock_now() - start;
+
+	times->total += spent;
+	times->longest = MAX(times->longest, spent);
+}
+
 void kernel_work_until(struct kernel *kernel, bool (*done)(const struct kernel *kernel))
 {
 	struct timer_queue *timers = loop_timers();
 
 	for (;;) {
+		bool timed = kernel->work_times.wanted;
+		nanos start = timed ? clock_now() : 0;
+
 		if (timer_queue_next(timers) != NO_DEADLINE)
 			timer_queue_run(timers, clock_now());
 
 		bool more = fibers_run();
+		if (timed)
+			count_work(&kernel->work_times, start);
 		if (done(kernel))
 			return;
 		platform_wait(kernel->options.platform, more ? 0 : timer_queue_next(timers));

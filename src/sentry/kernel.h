@@ -35,6 +35,12 @@ struct kernel_options {
 	bool strace;
 };
 
+/* Time that the worker has spent on calls and timers, during which it could serve no other. */
+struct work_times {
+	bool wanted;
+	nanos total, longest;
+};
+
 struct kernel {
 	struct kernel_options options;
 	struct oversight oversight;
@@ -60,6 +66,7 @@ struct kernel {
 	struct network *network;
 
 	uint64_t unsupported_calls[HINTED_CALLS]; /* by number; higher numbers count in the last */
+	struct work_times work_times;
 };
 
 #define DEFAULT_SEARCH_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

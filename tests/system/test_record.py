@@ -115,5 +115,6 @@ def test_the_report_has_the_figures(sentry):
         while time.process_time() < 0.2:
             pass""")
     assert report["cpu_seconds"] >= 0.19 and report["wall_seconds"] >= 0.19
+    assert 0 < report["longest_kernel_seconds"] < report["kernel_seconds"] < report["wall_seconds"]
     assert 50 << 20 < report["peak_memory_bytes"] < 200 << 20
     assert {"bpf": 2, "unknown": 1}.items() <= report["unsupported_calls"].items()

@@ -169,6 +169,7 @@ int enforcer_attach(struct kernel *kernel, const struct guest_tree *tree, struct
 	if (limit_files(kernel->options.vfs) < 0 ||
 	    (enforcer.channel.fd >= 0 && loop_watch(&enforcer.channel, POLLIN) < 0))
 		return error_set(error, -ENOMEM, "out of memory while setting the limits");
+	kernel->work_times.wanted = rules->report;
 	kernel->oversight.task_limit_hit = task_limit_hit;
 	if (enforcer.paces_cpu) {
 		cpu_pace_start(kernel, rules->limits.milli_cpus);
@@ -196,8 +197,11 @@ void enforcer_remove_container(const struct container *container)
 	exec_list_release(container);
 }
 
-static void send_unsupported_calls(const struct kernel *kernel)
+static void send_figures(const struct kernel *kernel)
 {
+	notice_send((struct notice){NOTICE_WORK, .amount = kernel->work_times.total}, NULL, 0);
+	notice_send((struct notice){NOTICE_LONGEST_WORK, .amount = kernel->work_times.longest},
+		    NULL, 0);
 	for (int number = 0; number < SYSCALL_LIMIT; number++) {
 		uint64_t count = kernel->unsupported_calls[number];
 
@@ -216,7 +220,7 @@ bool enforcer_finish(int result, const struct error *error)
 		notice_send_strings((struct notice){NOTICE_ENDED, MAX(result, -1)},
 				    (const char *[]){result < 0 ? error->message : NULL, NULL});
 	if (rules->report)
-		send_unsupported_calls(enforcer.kernel);
+		send_figures(enforcer.kernel);
 	if (rules->changes)
 		changes_send(enforcer.spec, enforcer.tree,
 			     limits_file_memory(enforcer.limits, enforcer.host_memory));

@@ -119,6 +119,12 @@ static int take(struct record *record, const struct notice *notice, const char *
 		if (strings[0] && !record->start_failure)
 			record->start_failure = string_copy(strings[0]);
 		return 0;
+	case NOTICE_WORK:
+		record->work_nanos = notice->amount;
+		return 0;
+	case NOTICE_LONGEST_WORK:
+		record->longest_work_nanos = notice->amount;
+		return 0;
 	case NOTICE_UNSUPPORTED:
 		count_unsupported(record, notice);
 		return 0;
@@ -187,7 +193,7 @@ static int write_report(const struct record *record, int status, const char *rea
 	getrusage(RUSAGE_CHILDREN, &children);
 
 	/* clang-format off */
-	AUTO(json) json_t *report = json_pack("{si si ss so? so? sf sf sI sb so sO so?}",
+	AUTO(json) json_t *report = json_pack("{si si ss so? so? sf sf sf sf sI sb so sO so?}",
 		"version", REPORT_VERSION,
 		"status", status,
 		"reason", reason,
@@ -195,6 +201,8 @@ static int write_report(const struct record *record, int status, const char *rea
 		"message", message ? json_from_bytes(message) : NULL,
 		"wall_seconds", (double)(clock_now() - record->start) / SECOND,
 		"cpu_seconds", seconds_of(children.ru_utime) + seconds_of(children.ru_stime),
+		"kernel_seconds", (double)record->work_nanos / SECOND,
+		"longest_kernel_seconds", (double)record->longest_work_nanos / SECOND,
 		"peak_memory_bytes", (json_int_t)MAX(record->peak_memory, children.ru_maxrss * KIB),
 		"cgroup", record->in_cgroup,
 		"limits_hit", list_limits_hit(record),

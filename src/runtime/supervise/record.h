@@ -18,6 +18,7 @@ struct record {
 	int wait_status; /* negative if the program did not start */
 	char *start_failure;
 	struct json_t *unsupported_calls;
+	uint64_t work_nanos, longest_work_nanos;
 
 	/* For the caller to fill in before record_finish(). */
 	bool in_cgroup;
