@@ -7,7 +7,7 @@ from typing import Any, Sequence
 from bench.row import Row
 
 NAME_WIDTH = 24
-CELL_WIDTH = 24
+CELL_WIDTH = 26
 RATIO_WIDTH = 15
 
 
