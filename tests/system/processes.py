@@ -16,10 +16,11 @@ def wait_until(condition, seconds=60):
 
 def children(pid):
     found = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        # The thread may have ended since it was listed.
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            found += map(int, listing.read_text().split())
+    # The process, or one of its threads, may end at any step.
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                found += map(int, (thread / "children").read_text().split())
     return found
 
 

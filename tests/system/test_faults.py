@@ -22,7 +22,8 @@ FAULTY_SENTRY = BUILD / "tests/faults/faulty_sentry"
 OUR_BUG = re.compile(r"^sentry: (internal error|.* crashed|the \w+ was killed)|Sanitizer|"
                      r"runtime error:", re.M)
 SECRET = "hunter2"
-SHORTAGE = "memory|No space left|temporarily unavailable|fork"
+# The last is how the guest's dynamic linker reports ENOMEM.
+SHORTAGE = "memory|No space left|temporarily unavailable|fork|failed to map segment"
 
 
 def assert_orderly(result):
