@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Pages that are given back cost a fault each to use again, so small swings are left alone. */
+#define SMALLEST_FALL_TO_TRIM (8 * MIB)
+
 static size_t limit = SIZE_MAX / 2;
 static size_t in_use;
 
@@ -99,4 +102,15 @@ size_t heap_limit(void)
 size_t heap_in_use(void)
 {
 	return in_use;
+}
+
+void heap_trim(void)
+{
+	static size_t peak;
+
+	peak = MAX(peak, in_use);
+	if (peak - in_use < MAX(SMALLEST_FALL_TO_TRIM, peak / 2))
+		return;
+	malloc_trim(0);
+	peak = in_use;
 }

@@ -31,3 +31,5 @@ void heap_uncharge(size_t size);
 void heap_set_limit(size_t bytes);
 size_t heap_limit(void);
 size_t heap_in_use(void);
+/* Gives free pages back to the host once use has fallen well below its peak. Call it often. */
+void heap_trim(void);

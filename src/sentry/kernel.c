@@ -121,6 +121,7 @@ void kernel_work_until(struct kernel *kernel, bool (*done)(const struct kernel *
 			timer_queue_run(timers, clock_now());
 
 		bool more = fibers_run();
+		heap_trim();
 		if (timed)
 			count_work(&kernel->work_times, start);
 		if (done(kernel))

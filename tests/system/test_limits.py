@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from callers import caller  # noqa: F401
-from processes import all_below
+from processes import all_below, children, status
 
 TOUCH = "b = bytearray(b'x') * ({} << 20)"
 
@@ -112,6 +112,19 @@ def test_reserved_and_shared_pages_are_not_charged_again(caller):
     result, report = run(caller, script, "--memory", "128M", interpreter="python3")
     assert (result.returncode, report["limits_hit"]) == (0, [])
     assert 40 << 20 < report["peak_memory_bytes"] < 128 << 20
+
+
+def test_the_host_gets_back_the_memory_of_deleted_files(sentry):
+    launcher = sentry.start("sh", "-ec", """mkdir /tmp/many; cd /tmp/many
+        seq 200000 | xargs touch; touch ../made-last; echo made; read go
+        cd; rm -r /tmp/many; echo deleted; read go""", stdin=subprocess.PIPE)
+    resident = []
+    for step in ("made", "deleted"):
+        assert launcher.stdout.readline() == f"{step}\n"
+        sizes = [status(pid).get("VmRSS", [0])[0] for pid in children(launcher.pid)]
+        resident.append(max(map(int, sizes)))
+        print(file=launcher.stdin, flush=True)
+    assert resident[1] < resident[0] / 3
 
 
 def test_the_guest_sees_its_limits_as_the_machines_size(sentry):

@@ -60,7 +60,7 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(munmap, "release memory"),
 	ALLOW_CALL(mremap, "grow a large block of the heap"),
 	ALLOW_CALL(brk, "grow the heap"),
-	ALLOW_CALL_IF(madvise, "give back the pages of an idle stack",
+	ALLOW_CALL_IF(madvise, "give back free pages of the heap, and of idle stacks",
 		      INT_ARGUMENT_IS(2, MADV_DONTNEED)),
 
 	/* The rest. */
