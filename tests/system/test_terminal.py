@@ -21,6 +21,13 @@ BASH = "env PS1='guest> ' bash --norc"
 SLEEPER = "sh -c 'echo asl\"\"eep; exec sleep 300'"
 
 
+def log_in():
+    """Takes the terminal, and forgets the signals that nohup or `&` made the tests ignore."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Terminal:
     """A terminal with an interactive shell of the host, where `$S` is `sentry run --`."""
 
@@ -33,7 +40,7 @@ class Terminal:
         self.shell = subprocess.Popen(
             ["/bin/dash", "-i"], cwd=sentry.directory, env=ENVIRONMENT | environment,
             stdin=self.slave, stdout=self.slave, stderr=self.slave, start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+            preexec_fn=log_in)
         self.expect("host> ")
         self.first_settings = self.settings()
 
@@ -245,7 +252,9 @@ def test_vim_edits_a_file_and_can_be_suspended(terminal, sentry):
 
 
 def test_tmux_runs_panes_detaches_and_attaches(bash):
-    bash.enter("tmux -f /dev/null new \"PS1='pa''ne> ' bash --norc\"", "pane>")
+    # By default tmux takes keys within a millisecond of each other for a paste, and binds none.
+    bash.enter("echo 'set -g assume-paste-time 0' >/tmp/settings", r"\n.*guest> ")
+    bash.enter("tmux -f /tmp/settings new \"PS1='pa''ne> ' bash --norc\"", "pane>")
     bash.enter("stty size; tty", r"(?s)23 80.*/dev/pts/1")
     bash.enter(SLEEPER, "asleep")
     bash.type(CTRL_C)
