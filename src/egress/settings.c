@@ -12,7 +12,7 @@ static int append(void *items, size_t *count, const void *item, size_t size, str
 	char **list = items;
 
 	if (*count == MAX_LIST_LENGTH)
-		return error_set(error, -E2BIG, "the limit is %d of these", MAX_LIST_LENGTH);
+		return error_set(error, -E2BIG, "the limit is %d values", MAX_LIST_LENGTH);
 	char *grown = reallocarray(*list, *count + 1, size);
 	if (!grown)
 		return error_set(error, -ENOMEM, "out of memory");
@@ -133,7 +133,7 @@ static int set_secret(struct egress_policy *policy, const char *value, struct er
 	if (secret.rule.prefix_length != ADDRESS_BITS)
 		return error_set(error, -EINVAL, "a secret goes to a host, not to a range");
 	if (policy->secrets.count == MAX_SECRET_RULES)
-		return error_set(error, -E2BIG, "the limit is %d of these", MAX_SECRET_RULES);
+		return error_set(error, -E2BIG, "the limit is %d values", MAX_SECRET_RULES);
 	return APPEND(policy->secrets, secret, error);
 }
 
@@ -198,8 +198,15 @@ static int check_secret(const struct egress_policy *policy, const struct secret_
 
 int egress_policy_build(struct egress_policy *policy, char *const *settings, struct error *error)
 {
-	for (; settings && *settings; settings++)
-		TRY(egress_policy_set(policy, *settings, error));
+	for (; settings && *settings; settings++) {
+		struct error cause;
+		int result = egress_policy_set(policy, *settings, &cause);
+
+		/* The flag alone: a mistaken --secret has the secret in its value. */
+		if (result < 0)
+			return error_set(error, result, "%.*s: %s", (int)strcspn(*settings, "="),
+					 *settings, cause.message);
+	}
 	for (size_t i = 0; i < policy->secrets.count; i++)
 		TRY(check_secret(policy, &policy->secrets.items[i], error));
 	for (size_t i = 0; i < policy->pins.count; i++) {

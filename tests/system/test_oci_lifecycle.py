@@ -209,6 +209,7 @@ def test_the_flags_of_runsc(runtime, tmp_path):
     (["create", "--bundle", "/missing", "x"], "--bundle /missing: No such file"),
     (["state"], "usage: runsc-c state"),
     (["state", "../x"], "invalid container id"),
+    (["state", "x" * 256], "use 1 to 255 letters"),
     (["delete", "--force", ".."], "invalid container id"),
     (["kill", "x", "SIGNOTHING"], "unknown signal"),
     (["checkpoint", "x"], "unknown command checkpoint"),

@@ -34,14 +34,14 @@ static void add_defaults(const struct run_options *options, const char *home,
 static int hide(struct sandbox_spec *spec, const char *path, struct error *error)
 {
 	char *as_guest = path[0] == '/' ? view_resolve(spec, path) : NULL;
-	char *as_host = realpath(path, NULL);
+	AUTO(string) char *as_host = realpath(path, NULL);
 
 	if (!as_guest && !as_host)
 		return error_from_errno(error, "--hide %s", path);
 	if (as_guest)
 		string_list_add(&spec->hidden, as_guest);
-	if (as_host)
-		string_list_add(&spec->hidden, as_host);
+	if (as_host && (!as_guest || strcmp(as_host, as_guest) != 0))
+		string_list_add(&spec->hidden, TAKE(as_host));
 	return 0;
 }
 
