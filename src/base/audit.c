@@ -25,6 +25,7 @@ static struct {
 void audit_set_fd(int fd)
 {
 	audit.fd = fd;
+	audit.bytes = 0;
 	/* Left to itself, jansson would open /dev/urandom at first use. */
 	if (fd >= 0)
 		json_object_seed(clock_now() | 1);

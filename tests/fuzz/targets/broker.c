@@ -79,6 +79,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!gateway)
 		start();
+	/* Each input is a run with a record of its own: a full one would end the broker. */
+	audit_set_fd(audit_fd());
 	for (int i = 0; i < MAX_REQUESTS && input.length > 0; i++)
 		send_request(&input);
 	check_answers();
