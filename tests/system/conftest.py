@@ -16,6 +16,8 @@ TIME_LIMIT = 120
 
 # For the tests that import tools/ or bench/.
 sys.path.insert(0, str(REPOSITORY))
+# Go builds nothing without a cache, which it would look for in a home directory.
+os.environ.setdefault("GOCACHE", str(BUILD / "go-cache"))
 
 
 class Sentry:

@@ -103,18 +103,20 @@ def test_completion(prefix, words, offered):
 # The root gets mount and PID namespaces of its own, and the host's network for apt alone.
 IN_A_FRESH_ROOT = """
 mount --rbind . . && cd "$PWD" && mount -t proc proc proc && mount --rbind /dev dev
+mount --rbind /sys sys
 pivot_root . mnt && umount --lazy /mnt
 printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d && chmod +x /usr/sbin/policy-rc.d
 apt-get -q update >&2 && apt-get -qy --no-install-recommends install git python3 >&2
 dpkg --install /srv/sentry_*.deb >&2
 cd /tmp && sentry "$@"
 git clone --quiet file:///srv/sentry.git clone && cd clone && ./dev "$@"
+./dev test >/srv/tests.log 2>&1 || { grep ^FAIL /srv/tests.log >&2; exit 1; }
 """
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_the_deb_and_a_clone_run_python_in_a_fresh_minimal_debian(packages, tmp_path):
+def test_the_deb_and_the_readme_s_commands_work_in_a_fresh_minimal_debian(packages, tmp_path):
     if os.geteuid() != 0 or not shutil.which("debootstrap", path=ENVIRONMENT["PATH"]):
         pytest.skip("needs root and debootstrap")
     root = tmp_path / "root"
