@@ -21,6 +21,7 @@ Stage = Callable[[], Iterable[Result]]
 SECONDS_A_UNIT_PROGRAM = 600
 SECONDS_A_SYSTEM_TEST = 240
 SECONDS_FOR_PYTEST = 1800
+SECONDS_FOR_SLOW_TESTS = 7200
 TAP_LINE = re.compile(r"^(ok|not ok) - (\S+)(.*)$", re.M)
 
 
@@ -45,14 +46,14 @@ def run_behaviour_tests(runtime: Runtime) -> Iterator[Result]:
         yield from results
 
 
-def run_pytest(marks: str) -> list[Result]:
+def run_pytest(marks: str, seconds: int = SECONDS_FOR_PYTEST) -> list[Result]:
     build("all")
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "report.xml")
         finished = process.run([PYTHON, "-m", "pytest", "tests/system", "-m", marks, "--tb=short",
                                 f"--numprocesses={CORES}", f"--junitxml={report}",
                                 f"--timeout={SECONDS_A_SYSTEM_TEST}"],
-                               seconds=SECONDS_FOR_PYTEST, cwd=TOP,
+                               seconds=seconds, cwd=TOP,
                                env={**os.environ, "SENTRY_BUILD": str(BUILD)})
         results = junit_results(report.read_text()) if report.exists() else []
     if not finished.ok and all(result.outcome != FAIL for result in results):
@@ -137,7 +138,7 @@ def fuzz() -> Iterable[Result]:
 
 def slow() -> Iterable[Result]:
     """system tests that need large toolchains or much time; only when named"""
-    return run_pytest("slow")
+    return run_pytest("slow", SECONDS_FOR_SLOW_TESTS)
 
 
 def linters() -> Iterable[Result]:

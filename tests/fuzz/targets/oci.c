@@ -6,6 +6,7 @@
 #include "base/host_fd.h"
 #include "runtime/cgroup/oci_resources.h"
 #include "runtime/oci/bundle.h"
+#include "runtime/oci/engine_json.h"
 #include "runtime/oci/report.h"
 #include "runtime/oci/schema.h"
 #include "runtime/oci/seccomp_profile.h"
@@ -24,6 +25,15 @@ static void write_bundle(const uint8_t *data, size_t size)
 	ASSERT(write(config, data, size) == (ssize_t)size);
 }
 
+/* bundle_read() does this in a child, whose edges and crashes the fuzzer would not see. */
+static int parse_here(struct error *error)
+{
+	AUTO(json) json_t *config = NULL;
+
+	TRY(oci_read_json(BUNDLE "/config.json", &config, error));
+	return schema_check(config, "", error);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(bundle) struct bundle bundle = {0};
@@ -33,7 +43,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	write_bundle(data, size);
 
-	int result = bundle_read(BUNDLE, BUNDLE, true, &bundle, &error);
+	int result = parse_here(&error);
+	if (result == 0)
+		result = bundle_read(BUNDLE, BUNDLE, true, &bundle, &error);
 	if (result == 0)
 		result = cgroup_limits_from_oci(json_at(bundle.config, "linux.resources"), &limits,
 						&error);
