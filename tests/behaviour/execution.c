@@ -11,6 +11,7 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define TRAP_FLAG 0x100
 #define FETCH_ERROR 0x10
+#define RET_OFFSET 5
 
 static __thread sigjmp_buf escape;
 static __thread siginfo_t seen;
@@ -45,7 +46,7 @@ static void write_function(char *place, int result)
 {
 	place[0] = '\xb8'; /* mov $result, %eax; ret */
 	memcpy(place + 1, &result, sizeof(result));
-	place[5] = '\xc3';
+	place[RET_OFFSET] = '\xc3';
 }
 
 static int call(char *place)
@@ -100,18 +101,19 @@ TEST(a_new_mapping_does_not_inherit_the_right_to_execute)
 
 static atomic_bool has_called;
 
-static void *call_until_fault(void *page)
+static void *call_until_fault(void *function)
 {
-	CHECK_FAULTS(for (;;) has_called = call(page), SIGSEGV, SEGV_ACCERR, page);
+	CHECK_FAULTS(for (;; has_called = true) call(function), SIGSEGV, SEGV_ACCERR, function);
 	return NULL;
 }
 
+/* It calls the `ret` alone: a longer function could fault at any of its instructions. */
 TEST(a_running_thread_loses_the_right_to_execute_too)
 {
 	char *page = map_function(1);
 	pthread_t thread;
 
-	CHECK_EQ(pthread_create(&thread, NULL, call_until_fault, page), 0);
+	CHECK_EQ(pthread_create(&thread, NULL, call_until_fault, page + RET_OFFSET), 0);
 	while (!has_called)
 		sched_yield();
 	CHECK_OK(mprotect(page, PAGE, PROT_READ));
