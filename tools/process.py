@@ -45,12 +45,14 @@ class Finished:
 def treat_termination_as_interrupt() -> None:
     """Our programs have sessions of their own, so only unwinding ends them.
 
-    It also keeps them from inheriting a background job's ignored SIGINT, which fails their tests.
+    It also keeps them from inheriting what `&` or nohup ignores, which fails their tests.
     """
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    else:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def _kill_group(leader: int) -> None:

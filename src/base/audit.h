@@ -53,7 +53,7 @@ struct refusal {
 /* Records it. Tells the user too, once for each target, and only of the first few. */
 int audit_refusal(const struct refusal *refusal);
 
-/* Takes a descriptor that is open for appending, or -1 to stop recording. */
+/* Takes a descriptor that is open for appending, or -1 to stop. The size limit counts from here. */
 void audit_set_fd(int fd);
 /* The descriptor that a child must keep open, or -1 without --audit. */
 int audit_fd(void);

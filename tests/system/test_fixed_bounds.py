@@ -1,5 +1,5 @@
 # flake8: noqa: F811
-"""A stated bound holds at its figure, and is refused by name just past it, in little memory."""
+"""What lies past a stated bound is refused."""
 
 import json
 import resource

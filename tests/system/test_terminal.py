@@ -21,13 +21,6 @@ BASH = "env PS1='guest> ' bash --norc"
 SLEEPER = "sh -c 'echo asl\"\"eep; exec sleep 300'"
 
 
-def log_in():
-    """Takes the terminal, and forgets the signals that nohup or `&` made the tests ignore."""
-    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
-        signal.signal(number, signal.SIG_DFL)
-
-
 class Terminal:
     """A terminal with an interactive shell of the host, where `$S` is `sentry run --`."""
 
@@ -40,7 +33,7 @@ class Terminal:
         self.shell = subprocess.Popen(
             ["/bin/dash", "-i"], cwd=sentry.directory, env=ENVIRONMENT | environment,
             stdin=self.slave, stdout=self.slave, stderr=self.slave, start_new_session=True,
-            preexec_fn=log_in)
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         self.expect("host> ")
         self.first_settings = self.settings()
 
