@@ -85,6 +85,7 @@ def container(runtime: OciRuntime, bundle: Path, *words: str) -> Iterator[float]
             yield time.monotonic() - start
         finally:
             process.run([*command, "delete", "--force", bundle.name], seconds=60)
+            runtime.release_state(bundle / "state")
 
 
 def restore_container(runtime: OciRuntime, heap_mib: int) -> float:

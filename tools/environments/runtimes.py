@@ -212,6 +212,10 @@ class OciRuntime(Runtime):
         finally:
             if any((scratch / "state").glob(f"{scratch.name}*")):
                 process.run([*runtime, "delete", "--force", scratch.name], seconds=30)
+            self.release_state(scratch / "state")
+
+    def release_state(self, state: Path) -> None:
+        """Lets the state directory be removed, once it has no container."""
 
     def version(self) -> str:
         return _first_line(self.program, "--version")
@@ -252,6 +256,11 @@ class Runsc(OciRuntime):
     def root(self, scratch: Path) -> tuple[str, list[dict[str, Any]]]:
         """As in `runsc do`: gVisor caches its root, but revalidates files in other mounts."""
         return "/", []
+
+    def release_state(self, state: Path) -> None:
+        """gVisor keeps a network namespace for its gofers mounted there."""
+        if os.path.ismount(namespace := state / "null-netns"):
+            subprocess.run(["umount", namespace], check=True)
 
 
 def by_name(name: str, in_memory: bool = False) -> Runtime:

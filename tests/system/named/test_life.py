@@ -208,8 +208,11 @@ def test_force_removes_a_sandbox_whose_launcher_is_stopped(sentry):
 
 def test_the_state_of_a_later_release_is_refused_by_name(sentry):
     box = sentry.create()
-    (box.path / "state.json").write_text('{"version": 2}')
+    state = box.path / "state.json"
+    ours = state.read_text()
+    state.write_text('{"version": 2}')
     result = sentry.command("ls")
+    state.write_text(ours)
     assert result.returncode == 125 and "box/state.json" in result.stderr
 
 

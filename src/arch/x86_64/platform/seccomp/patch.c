@@ -58,6 +58,10 @@ struct __attribute__((packed)) trampoline {
 };
 _Static_assert(sizeof(struct trampoline) == 2 * STORE_BYTES, "two orders write it");
 
+/* A snapshot keeps trampolines among the guest's pages, and a later release must run them. */
+_Static_assert(MAILBOX_PATCHED_ENTRY == 168 && offsetof(struct mailbox, loaded_tls) == 184,
+	       "stored trampolines have these offsets");
+
 static const struct trampoline model = {
 	.move = {0x0f, 0x1f, 0x44, 0x00, 0x00},
 	/* rdgsbase %rcx; bswap %rcx; lea minus_window(%rcx), %ecx */
