@@ -244,8 +244,9 @@ MAY_BLOCK void thread_patch_call(struct thread *thread, const struct registers *
 
 struct shortcuts *thread_shortcuts(struct thread *thread);
 struct name_cache *platform_name_cache(struct platform *platform);
-/* FUTEX_COUNTERS of them. The guest can change them, so nothing may depend on their values. */
-uint32_t *space_futex_waiters(struct space *space);
+struct futex_board *space_futex_board(struct space *space);
+/* Wakes the stub that sleeps there. */
+void platform_wake_futex_place(struct futex_place *place);
 /* Zeroes the name cache's entries, and frees their memory. */
 void platform_erase_names(struct platform *platform);
 

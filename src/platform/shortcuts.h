@@ -21,16 +21,17 @@
 
 #include "base/linux_constants.h"
 #include "base/macros.h"
+#include "platform/futex_board.h"
 
 enum shortcut {
-	SHORTCUT_SELF =
-		1 << 0, /* ids, limits, the thread pointer, futex calls with nothing to do */
+	SHORTCUT_SELF = 1 << 0, /* ids, limits, the thread pointer, futex wake-ups */
 	SHORTCUT_BREAK = 1 << 1,
 	SHORTCUT_SIGNAL_MASK = 1 << 2,
 	SHORTCUT_SIGNAL_ACTIONS = 1 << 3,
 	SHORTCUT_NAMES = 1 << 4,
 	SHORTCUT_FAILED_OPENS = 1 << 5,
 	SHORTCUT_GUESSES = 1 << 6, /* see platform/seccomp/stub/guess.c */
+	SHORTCUT_WAITS = 1 << 7,   /* see platform/futex_board.h */
 };
 
 /* All that stat(2) and statx(2) tell. */
@@ -155,6 +156,7 @@ struct shortcuts {
 	/* Written by both sides. */
 	uint32_t journal_state; /* the number of entries, and JOURNAL_CLOSED */
 	uint32_t answered;	/* calls, since the grant began */
+	struct futex_wait futex_wait;
 
 	uint32_t granted; /* enum shortcut */
 	struct copied_identity {
@@ -164,6 +166,7 @@ struct shortcuts {
 	} self;
 	uint64_t signal_mask, known_action_flags;
 	guest_addr program_break;
+	struct futex_clocks futex_clocks;
 	struct guessed_gap {
 		guest_addr end;
 		uint64_t size;
@@ -173,14 +176,6 @@ struct shortcuts {
 	struct journal_entry journal[JOURNAL_ENTRIES];
 	struct copied_action actions[LAST_SIGNAL];
 };
-
-/* How many threads of a space wait on private futexes, by a hash of the address. */
-#define FUTEX_COUNTERS 64
-
-static inline size_t futex_counter_index(guest_addr address)
-{
-	return (address * 0x9e3779b97f4a7c15ULL >> 32) % FUTEX_COUNTERS;
-}
 
 /*
  * The name cache: what absolute paths have led to. All of a sandbox's stubs map it read-only.

@@ -3,6 +3,7 @@
 
 #include "base/heap.h"
 #include "base/saving/layout.h"
+#include "sentry/futex/board.h"
 #include "sentry/futex/pi.h"
 #include "sentry/mm/copy.h"
 #include "sentry/task.h"
@@ -51,7 +52,7 @@ static int read_deadline(struct task *task, int operation, guest_addr timeout, n
 	if (timeout && takes_timeout(command)) {
 		TRY(nanos_from_guest(task, timeout, &time));
 		if (command == FUTEX_WAIT)
-			*deadline = nanos_add(clock_now(), time);
+			*deadline = nanos_add(clock_now() - futex_board_time_waited(task), time);
 		else if (realtime || command == FUTEX_LOCK_PI)
 			*deadline = deadline_from_clock(CLOCK_REALTIME, time);
 		else

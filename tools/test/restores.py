@@ -26,7 +26,8 @@ ENDED = re.compile(r"^status (\d+)$", re.M)
 # What a snapshot may refuse. The test must still pass, since the sandbox runs on.
 REFUSALS = ("traced by ptrace", "since its vfork")
 # These test what docs/snapshots.md says is not kept.
-NOT_KEPT = re.compile(r"usage/|tcp_connections/a_lingering_close|futex/requeue_")
+NOT_KEPT = re.compile(r"usage/|tcp_connections/a_lingering_close|futex/requeue_|"
+                      r"futex_handovers/(a_waiter_that_was_moved|a_signal|wakes_count)")
 
 
 class Subject:

@@ -1,5 +1,7 @@
 /* The memory through which the kernel grants shortcuts to a stub. */
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 
 #include "platform/spaces/internal.h"
 
@@ -13,11 +15,16 @@ struct name_cache *platform_name_cache(struct platform *platform)
 	return platform->names;
 }
 
-uint32_t *space_futex_waiters(struct space *space)
+struct futex_board *space_futex_board(struct space *space)
 {
 	const struct thread *first = LIST_FIRST_ITEM(&space->threads, struct thread, space_link);
 
-	return space->platform->kind->has_shortcuts ? first->box->futex_waiters : NULL;
+	return space->platform->kind->has_shortcuts ? &first->box->futex_board : NULL;
+}
+
+void platform_wake_futex_place(struct futex_place *place)
+{
+	syscall(SYS_futex, &place->state, FUTEX_WAKE, 1);
 }
 
 void platform_erase_names(struct platform *platform)

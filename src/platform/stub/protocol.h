@@ -193,7 +193,7 @@ struct mailbox {
 	struct birth birth;
 
 	struct fault fault;
-	_Alignas(64) uint32_t futex_waiters[FUTEX_COUNTERS]; /* only in a space's first mailbox */
+	_Alignas(64) struct futex_board futex_board; /* only in a space's first mailbox */
 	struct shortcuts shortcuts;
 	_Alignas(64) uint8_t data[MAILBOX_DATA_BYTES];
 };

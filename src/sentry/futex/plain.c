@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "base/heap.h"
+#include "sentry/futex/board.h"
 #include "sentry/task.h"
 
 static int check_word(const struct task *task, guest_addr address, uint32_t expected)
@@ -22,9 +23,13 @@ static int check_word(const struct task *task, guest_addr address, uint32_t expe
 int futex_wait_as(struct futex_waiter *waiter, guest_addr address, uint32_t expected,
 		  nanos deadline)
 {
-	futex_enqueue(waiter);
+	int result = 0;
 
-	int result = check_word(waiter->task, address, expected);
+	/* A stub that began the wait has checked the word. */
+	if (!futex_board_take_over(waiter)) {
+		futex_enqueue(waiter);
+		result = check_word(waiter->task, address, expected);
+	}
 	while (waiter->queued && result == 0)
 		result = wait_until(deadline);
 	futex_dequeue(waiter);
@@ -80,11 +85,11 @@ int futex_wait_any(struct task *task, const struct futex_condition *conditions, 
 }
 
 /* As on Linux, a limit below 1 counts as 1. */
-static int wake_key(struct kernel *kernel, struct futex_key key, int limit, uint32_t bitset)
+static int wake_key(struct task *task, struct futex_key key, int limit, uint32_t bitset)
 {
 	int woken = 0;
 
-	FUTEX_EACH_WAITER(waiter, kernel, key)
+	FUTEX_EACH_WAITER(waiter, task->kernel, key)
 	{
 		if (waiter->kind != FUTEX_WAITS_FOR_WAKE)
 			return -EINVAL;
@@ -92,9 +97,9 @@ static int wake_key(struct kernel *kernel, struct futex_key key, int limit, uint
 			continue;
 		futex_wake_waiter(waiter);
 		if (++woken >= limit)
-			break;
+			return woken;
 	}
-	return woken;
+	return woken + futex_board_wake(task, key, MAX(limit, 1) - woken);
 }
 
 int futex_wake(struct task *task, struct futex_address futex, int limit, uint32_t bitset)
@@ -104,7 +109,7 @@ int futex_wake(struct task *task, struct futex_address futex, int limit, uint32_
 	if (bitset == 0)
 		return -EINVAL;
 	TRY(futex_key_of(task, futex, PROT_READ, &key));
-	return wake_key(task->kernel, key, limit, bitset);
+	return wake_key(task, key, limit, bitset);
 }
 
 void futex_wake_one(struct task *task, guest_addr address)
@@ -142,7 +147,10 @@ int futex_requeue(struct task *task, const struct futex_pair *pair, const uint32
 			futex_enqueue(waiter);
 		}
 	}
-	return count;
+	count += futex_board_wake(task, from, pair->first_limit - count);
+
+	int moved = MAX(count - pair->first_limit, 0);
+	return count + futex_board_move(task, from, to, pair->second_limit - moved);
 }
 
 /* The fields of FUTEX_WAKE_OP's last argument. */
@@ -226,12 +234,12 @@ int futex_wake_op(struct task *task, const struct futex_pair *pair, uint32_t enc
 	} while (found != before);
 
 	bool wake_second = TRY(compare_word(&operation, (int32_t)before));
-	int woken = TRY(wake_key(task->kernel, first, pair->first_limit, FUTEX_BITSET_MATCH_ANY));
+	int woken = TRY(wake_key(task, first, pair->first_limit, FUTEX_BITSET_MATCH_ANY));
 
 	if (!wake_second)
 		return woken;
 
-	int more = wake_key(task->kernel, second, pair->second_limit, FUTEX_BITSET_MATCH_ANY);
+	int more = wake_key(task, second, pair->second_limit, FUTEX_BITSET_MATCH_ANY);
 
 	return more < 0 ? more : woken + more;
 }

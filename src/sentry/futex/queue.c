@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "sentry/futex/board.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task.h"
 
@@ -34,6 +35,11 @@ int futex_key_of(const struct task *task, struct futex_address futex, int prot,
 	}
 	key->offset |= SHARED_USE;
 	return 0;
+}
+
+bool futex_key_is_private(const struct task *task, struct futex_key key)
+{
+	return key.object == task->mm && !(key.offset & SHARED_USE);
 }
 
 uint64_t futex_key_hash(struct futex_key key)
@@ -79,25 +85,13 @@ struct futex_waiter *futex_next_waiter(const struct futex_waiter *waiter)
 	return next->first ? NULL : next;
 }
 
-/* A stub skips a wake-up of a private futex when it finds no waiter counted. */
-static void count_waiter(const struct futex_waiter *waiter, int change)
-{
-	struct mm *mm = waiter->task->mm;
-	bool private = waiter->key.object == mm && !(waiter->key.offset & SHARED_USE);
-	uint32_t *counters = private ? space_futex_waiters(mm->space) : NULL;
-
-	if (counters)
-		__atomic_add_fetch(&counters[futex_counter_index(waiter->key.offset)], change,
-				   __ATOMIC_SEQ_CST);
-}
-
 void futex_enqueue(struct futex_waiter *waiter)
 {
 	struct hash_table *queues = &waiter->task->kernel->futexes.queues;
 	uint64_t hash = futex_key_hash(waiter->key);
 	struct futex_waiter *first = find_first(queues, waiter->key, hash);
 
-	count_waiter(waiter, 1);
+	futex_board_count(waiter, 1);
 	waiter->queued = true;
 	waiter->first = !first;
 	if (first) {
@@ -126,7 +120,7 @@ void futex_dequeue(struct futex_waiter *waiter)
 	list_remove(&waiter->ring);
 	list_remove(&waiter->owner_link);
 	waiter->queued = false;
-	count_waiter(waiter, -1);
+	futex_board_count(waiter, -1);
 }
 
 void futex_wake_waiter(struct futex_waiter *waiter)

@@ -45,6 +45,7 @@ struct futex_waiter {
 /* `prot` is the access that the operation needs. Returns 0, -EINVAL or -EFAULT. */
 int futex_key_of(const struct task *task, struct futex_address futex, int prot,
 		 struct futex_key *key);
+bool futex_key_is_private(const struct task *task, struct futex_key key);
 uint64_t futex_key_hash(struct futex_key key);
 
 static inline bool futex_key_equal(struct futex_key a, struct futex_key b)

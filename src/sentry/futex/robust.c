@@ -1,6 +1,7 @@
 /* The robust list: the locks that a task holds, which must not stay locked when it dies. */
 #include <linux/futex.h>
 
+#include "sentry/futex/board.h"
 #include "sentry/futex/pi.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task.h"
@@ -74,6 +75,7 @@ MAY_BLOCK static void release_robust_list(struct task *task, guest_addr list)
 
 void futex_leave_mm(struct task *task)
 {
+	futex_board_leave(task);
 	if (task->futexes.robust_list)
 		release_robust_list(task, task->futexes.robust_list);
 	task->futexes.robust_list = 0;

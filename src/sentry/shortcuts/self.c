@@ -1,6 +1,7 @@
 /* What a stub is told about its own thread and process. */
 #include <string.h>
 
+#include "arch/base/cpu.h"
 #include "sentry/mm/table.h"
 #include "sentry/shortcuts/internal.h"
 #include "sentry/signal/action.h"
@@ -79,13 +80,24 @@ static void copy_gaps(struct task *task, struct shortcuts *shared)
 	}
 }
 
+/* A thread that is alone in its address space has nobody to be woken by. */
+static unsigned grant_waits(const struct task *task, struct shortcuts *shared)
+{
+	if (task->mm->ref.count == 1)
+		return 0;
+	shared->futex_clocks.cycles = read_cycles();
+	shared->futex_clocks.monotonic = clock_now();
+	shared->futex_clocks.realtime = clock_read(CLOCK_REALTIME);
+	return SHORTCUT_WAITS;
+}
+
 unsigned self_grant(struct task *task, struct shortcuts *shared)
 {
 	copy_identity(task, shared);
 	copy_gaps(task, shared);
 	shared->program_break = task->mm->brk;
 	return SHORTCUT_SELF | SHORTCUT_GUESSES | grant_signals(task, shared) |
-	       (task->mm->ref.count == 1 ? SHORTCUT_BREAK : 0);
+	       grant_waits(task, shared) | (task->mm->ref.count == 1 ? SHORTCUT_BREAK : 0);
 }
 
 bool entry_is_about_signals(const struct journal_entry *entry)

@@ -1,5 +1,6 @@
 /* Beginning and ending grants, and replaying their journals. */
 #include "base/loop.h"
+#include "sentry/futex/board.h"
 #include "sentry/shortcuts/internal.h"
 
 /* Every call looks at each holder's journal, so there must not be many. */
@@ -155,6 +156,7 @@ void shortcuts_grant(struct task *task)
 
 	if (!shared)
 		return;
+	futex_board_leave(task);
 	names_check_viewer(task);
 	follow_host_inputs(task->kernel);
 	if (!may_have_grant(task)) {

@@ -464,7 +464,11 @@ struct name_cache *platform_name_cache(struct platform *platform)
 	return NULL;
 }
 
-uint32_t *space_futex_waiters(struct space *space)
+void platform_wake_futex_place(struct futex_place *place)
+{
+}
+
+struct futex_board *space_futex_board(struct space *space)
 {
 	return NULL;
 }

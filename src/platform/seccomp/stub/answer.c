@@ -74,6 +74,10 @@ static long answer(struct mailbox *box, uint64_t number, const uint64_t *a)
 		return a[3] & ~AT_EACCESS ? NEEDS_TRIP : answer_access(shortcuts, a[1], a[2]);
 	case SYS_readlinkat:
 		return answer_readlink(shortcuts, a[1], a[2], (int)a[3]);
+	case SYS_sched_yield:
+		return 0;
+	case SYS_futex:
+		return answer_futex(box, a);
 	case SYS_openat:
 		return answer_open(shortcuts, a[1], (int)a[2]);
 	default:
@@ -111,6 +115,9 @@ bool answer_call(struct mailbox *box, uint64_t number, bool trapped)
 	uint16_t *traps = NULL;
 
 	box->site_is_hot = false;
+	/* A trip alone would not do: the host treats a thread that has slept as one to favour. */
+	if (number == SYS_sched_yield)
+		host_call(SYS_sched_yield, 0, 0, 0, 0, 0, 0);
 	if (!is_granted(shortcuts, SHORTCUT_SELF) ||
 	    (SHARED_LOAD(shortcuts->journal_state) & JOURNAL_CLOSED))
 		return false;

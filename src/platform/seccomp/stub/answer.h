@@ -25,6 +25,9 @@ long answer_stat(struct mailbox *box, int dirfd, guest_addr path, guest_addr to,
 /* self.c */
 long answer_about_self(struct shortcuts *shortcuts, uint64_t number, const uint64_t *arguments);
 
+/* futex.c */
+long answer_futex(struct mailbox *box, const uint64_t *arguments);
+
 /* files.c */
 struct delegated_file *find_delegated(const struct shortcuts *shortcuts, int fd, unsigned rights);
 long answer_fstat(struct shortcuts *shortcuts, int fd, guest_addr to, bool extended);

@@ -75,38 +75,6 @@ static long get_limit(const struct shortcuts *shortcuts, int resource, guest_add
 	return copy_to_guest(to, limit, sizeof(*limit)) ? 0 : NEEDS_TRIP;
 }
 
-/*
- * A waiter is counted before the sentry reads its word, and the waker has changed that word before
- * it looks at the count. So if the count is zero, any waiter that is on its way will not sleep.
- */
-static bool may_have_waiters(guest_addr address)
-{
-	const struct mailbox *first = (const void *)(stub_start + SLOT_BYTES + SLOT_STACK_BYTES);
-
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	return SHARED_LOAD(first->futex_waiters[futex_counter_index(address)]) != 0;
-}
-
-static long futex_with_nothing_to_do(guest_addr address, int operation, uint32_t expected,
-				     guest_addr timeout, uint32_t bitset)
-{
-	int command = operation & ~FUTEX_PRIVATE_FLAG;
-	bool wakes = command == FUTEX_WAKE || (command == FUTEX_WAKE_BITSET && bitset);
-	bool waits = command == FUTEX_WAIT ||
-		     ((command & ~FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET && bitset);
-
-	if (!(operation & FUTEX_PRIVATE_FLAG) || address % sizeof(uint32_t) != 0 ||
-	    !is_guest_memory(address, sizeof(uint32_t)))
-		return NEEDS_TRIP;
-	if (wakes)
-		return may_have_waiters(address) ? NEEDS_TRIP : 0;
-	if (!waits || timeout)
-		return NEEDS_TRIP;
-
-	long word = guarded_load(address);
-	return word >= 0 && word != expected ? -EAGAIN : NEEDS_TRIP;
-}
-
 long answer_about_self(struct shortcuts *shortcuts, uint64_t number, const uint64_t *a)
 {
 	const struct copied_identity *self = &shortcuts->self;
@@ -146,8 +114,6 @@ long answer_about_self(struct shortcuts *shortcuts, uint64_t number, const uint6
 		return a[3] == sizeof(uint64_t)
 			       ? set_signal_action(shortcuts, (int)a[0], a[1], a[2])
 			       : NEEDS_TRIP;
-	case SYS_futex:
-		return futex_with_nothing_to_do(a[0], (int)a[1], a[2], a[3], a[5]);
 	default:
 		return NEEDS_TRIP;
 	}

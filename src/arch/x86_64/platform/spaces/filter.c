@@ -14,12 +14,13 @@
 #define SHARED (MAP_FIXED | MAP_SHARED)
 
 static const struct stub_call unapproved[] = {
-	CALL(futex, "long waits for the sentry; wait and wake only, inside the stub's window",
+	CALL(futex,
+	     "waits for the sentry or a thread; wait and wake only, inside the stub's window",
 	     PINNED(1, FUTEX_WAIT, FUTEX_WAKE), .first_argument_in_window = true),
 	CALL(rt_sigreturn, "leaves a signal that landed in the stub, and sets a signal stack"),
 	CALL(clock_gettime, "reads the calling thread's CPU clock, and no other",
 	     PINNED(0, CLOCK_THREAD_CPUTIME_ID)),
-	CALL(sched_yield, "waits for an interrupt that is on its way"),
+	CALL(sched_yield, "a guest's own yield, and waiting for an interrupt that is on its way"),
 	CALL(arch_prctl, "sets the FS and GS bases on a CPU without FSGSBASE",
 	     PINNED(0, ARCH_SET_FS, ARCH_SET_GS)),
 };
