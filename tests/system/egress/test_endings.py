@@ -121,7 +121,7 @@ for query in "alert", "":
 
 
 @pytest.mark.parametrize("ending, ends", [
-    ("peer.setblocking(False)\ntry: peer.unwrap()\nexcept ssl.SSLWantReadError: pass", ["close"]),
+    ("peer.setblocking(False)\ntry: peer.unwrap()\nexcept ssl.SSLError: pass", ["close"]),
     ("", ["no alert"]),
     (RESET, ["reset", "no alert"]),  # Python's ssl does not always tell these apart
 ], ids=["alert", "cut", "reset"])
