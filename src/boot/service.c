@@ -119,6 +119,7 @@ MAY_BLOCK static int carry_out(struct connection *connection, struct request *re
 	}
 	TRY(containers_find(request->container, &named, error));
 	kernel_await_thaw(named->container->kernel);
+	shortcuts_catch_up(named->container->kernel);
 	if (!named->open)
 		return error_set(error, -ESRCH, "container not running");
 	switch (request->kind) {

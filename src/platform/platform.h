@@ -243,6 +243,7 @@ MAY_BLOCK void thread_patch_call(struct thread *thread, const struct registers *
 /* Shortcuts. All are from anywhere. The first three give NULL on a platform that has none. */
 
 struct shortcuts *thread_shortcuts(struct thread *thread);
+uint8_t *thread_deferred_writes(struct thread *thread);
 struct name_cache *platform_name_cache(struct platform *platform);
 struct futex_board *space_futex_board(struct space *space);
 /* Wakes the stub that sleeps there. */

@@ -85,12 +85,13 @@ enum delegated_right {
 	DELEGATED_FLAGS = 1 << 0, /* and whatever else never changes for a file of its kind */
 	DELEGATED_CLOSE = 1 << 1,
 	DELEGATED_POSITION = 1 << 2,
-	DELEGATED_LOCKS = 1 << 3, /* any record lock can be had at once */
-	DELEGATED_SYNC = 1 << 4,  /* there is nothing to sync */
+	DELEGATED_LOCKS = 1 << 3,  /* any record lock can be had at once */
+	DELEGATED_SYNC = 1 << 4,   /* there is nothing to sync */
+	DELEGATED_WRITES = 1 << 5, /* they can wait in the journal */
 	/* These refer to `struct delegated_contents`, so only one file has them. */
-	DELEGATED_STATUS = 1 << 5,
-	DELEGATED_DATA = 1 << 6,
-	DELEGATED_END_OF_DIRECTORY = 1 << 7,
+	DELEGATED_STATUS = 1 << 6,
+	DELEGATED_DATA = 1 << 7,
+	DELEGATED_END_OF_DIRECTORY = 1 << 8,
 };
 
 #define DELEGATED_CONTENTS (DELEGATED_STATUS | DELEGATED_DATA | DELEGATED_END_OF_DIRECTORY)
@@ -103,6 +104,7 @@ struct delegated_file {
 	int32_t host_fd;     /* that a mapping would use, or -1; only for guessing */
 	uint64_t host_start; /* where the file begins in that */
 	int64_t position;
+	int64_t size; /* with DELEGATED_WRITES */
 };
 
 struct delegated_contents {
@@ -117,6 +119,8 @@ struct delegated_contents {
 /* The journal. */
 
 #define JOURNAL_ENTRIES 24
+/* For the bytes of its writes, which lie one after the other at the end of the mailbox. */
+#define DEFERRED_WRITE_BYTES (64 * KIB)
 #define JOURNAL_CLOSED (1U << 31)
 
 /* Laid out as rt_sigaction takes it. */
@@ -135,6 +139,8 @@ enum journal_kind {
 	JOURNAL_SEEK,	       /* range.start */
 	JOURNAL_READ,	       /* range */
 	JOURNAL_READ_AT,       /* range; the position stays */
+	JOURNAL_WRITE,	       /* range.length */
+	JOURNAL_WRITE_AT,      /* range */
 	JOURNAL_LOCK,	       /* range, with its type; a length of 0 has no end */
 };
 
@@ -154,8 +160,9 @@ struct journal_entry {
 
 struct shortcuts {
 	/* Written by both sides. */
-	uint32_t journal_state; /* the number of entries, and JOURNAL_CLOSED */
-	uint32_t answered;	/* calls, since the grant began */
+	uint32_t journal_state;	 /* the number of entries, and JOURNAL_CLOSED */
+	uint32_t answered;	 /* calls, since the grant began */
+	uint32_t bytes_deferred; /* by writes, since then */
 	struct futex_wait futex_wait;
 
 	uint32_t granted; /* enum shortcut */

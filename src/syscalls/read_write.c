@@ -75,7 +75,10 @@ SYSCALL(read, FULL, ARG_FD, ARG_OUT_BYTES, ARG_SIZE);
 
 MAY_BLOCK static long sys_write(struct task *task, int fd, guest_addr buffer, size_t size)
 {
-	return transfer(task, fd, WRITING, (struct io_segment){buffer, size}, NULL);
+	long result = transfer(task, fd, WRITING, (struct io_segment){buffer, size}, NULL);
+
+	shortcuts_note_file(task, fd, USE_OTHER, 0);
+	return result;
 }
 SYSCALL(write, FULL, ARG_FD, ARG_BYTES, ARG_SIZE);
 
@@ -89,7 +92,10 @@ SYSCALL(pread64, FULL, ARG_FD, ARG_OUT_BYTES, ARG_SIZE, ARG_OFFSET);
 MAY_BLOCK static long sys_pwrite64(struct task *task, int fd, guest_addr buffer, size_t size,
 				   off_t offset)
 {
-	return transfer(task, fd, WRITING, (struct io_segment){buffer, size}, &offset);
+	long result = transfer(task, fd, WRITING, (struct io_segment){buffer, size}, &offset);
+
+	shortcuts_note_file(task, fd, USE_OTHER, 0);
+	return result;
 }
 SYSCALL(pwrite64, FULL, ARG_FD, ARG_BYTES, ARG_SIZE, ARG_OFFSET);
 

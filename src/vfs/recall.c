@@ -35,10 +35,10 @@ void recall_inode(struct inode *inode)
 		delegation->revoke(delegation);
 }
 
-void recall_locks(struct inode *inode)
+void recall_sole_use(struct inode *inode)
 {
 	LIST_EACH(delegation, &inode->delegations, struct delegation, inode_link) {
-		if (delegation->covers_locks)
+		if (delegation->is_sole_use)
 			delegation->revoke(delegation);
 	}
 }

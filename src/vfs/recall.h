@@ -9,8 +9,8 @@
 
 /* The file's attributes or data change. */
 void recall_inode(struct inode *inode);
-/* Another file is opened on it, through which locks could be taken. */
-void recall_locks(struct inode *inode);
+/* Another file is opened on it, through which it could be locked or mapped. */
+void recall_sole_use(struct inode *inode);
 /* The name comes, goes or leads to another file. This covers its directory and its file too. */
 void recall_name(const struct dentry *dentry);
 /* Any path may now lead elsewhere, or be refused. */

@@ -220,3 +220,110 @@ TEST(a_new_limit_and_a_new_parent_are_seen_by_polling)
 	CHECK_EXITS(IN_CHILD({ limit_a_child(step); }), 0);
 	spin_until(step, 3);
 }
+
+static void write_twice(int fd)
+{
+	CHECK_EQ(write(fd, "one ", 4), 4);
+	CHECK_EQ(write(fd, "two ", 4), 4);
+}
+
+static void check_text(const char *path, const char *expected)
+{
+	char text[64] = {0};
+
+	CHECK_OK(read(CHECK_OK(open(path, O_RDONLY)), text, sizeof(text) - 1));
+	CHECK_EQ(strcmp(text, expected), 0);
+}
+
+TEST(a_writer_sees_its_own_writes_by_name_and_by_descriptor)
+{
+	const char *path = absolute("file");
+	struct stat status;
+	char text[8];
+
+	write_file("file", "0123456789");
+	CHECK_OK(stat(path, &status));
+
+	int fd = CHECK_OK(open(path, O_RDWR));
+	CHECK_EQ(pwrite(fd, "abcd", 4, 8), 4);
+	CHECK_OK(stat(path, &status));
+	CHECK_EQ(status.st_size, 12);
+	CHECK_EQ(read(fd, text, 2), 2);
+	write_twice(fd);
+	CHECK_EQ(read(fd, text, sizeof(text)), 2);
+	CHECK_EQ(pwrite(fd, "!", 1, 0), 1);
+	CHECK_EQ(lseek(fd, 0, SEEK_END), 12);
+	CHECK_OK(fcntl(fd, F_SETFL, O_APPEND));
+	CHECK_EQ(lseek(fd, 0, SEEK_SET), 0);
+	write_twice(fd);
+	CHECK_EQ(lseek(fd, 0, SEEK_CUR), 20);
+	check_text(path, "!1one two cdone two ");
+}
+
+TEST(what_a_killed_writer_wrote_is_there)
+{
+	atomic_int *step = shared_flag();
+	pid_t child = IN_CHILD({
+		write_twice(CHECK_OK(open("file", O_WRONLY | O_CREAT, 0600)));
+		raise(SIGKILL);
+	});
+
+	wait_for(child);
+	check_text("file", "one two ");
+	child = IN_CHILD({
+		write_twice(CHECK_OK(open("file", O_WRONLY | O_APPEND)));
+		*step = 1;
+		spin_until(step, 2);
+	});
+	spin_until(step, 1);
+	check_text("file", "one two one two ");
+	*step = 2;
+	CHECK_EXITS(child, 0);
+}
+
+TEST(a_mapping_shows_writes_to_a_file_that_was_opened_before_it)
+{
+	atomic_int *step = shared_flag();
+	pid_t child = IN_CHILD({
+		int fd = CHECK_OK(open("file", O_WRONLY | O_CREAT, 0600));
+
+		write_twice(fd);
+		*step = 1;
+		spin_until(step, 2);
+		write_twice(fd);
+		*step = 3;
+		spin_until(step, 4);
+	});
+
+	spin_until(step, 1);
+
+	const char *text = CHECK_OK(
+		mmap(NULL, 16, PROT_READ, MAP_SHARED, CHECK_OK(open("file", O_RDONLY)), 0));
+	*step = 2;
+	spin_until(step, 3);
+	CHECK_EQ(memcmp(text, "one two one two ", 16), 0);
+	*step = 4;
+	CHECK_EXITS(child, 0);
+}
+
+TEST(a_watcher_hears_a_write_to_a_file_that_was_opened_before_it)
+{
+	atomic_int *step = shared_flag();
+	int watcher = CHECK_OK(inotify_init());
+	char events[sizeof(struct inotify_event) + 256];
+	pid_t child = IN_CHILD({
+		int fd = CHECK_OK(open("file", O_WRONLY | O_CREAT, 0600));
+
+		*step = 1;
+		spin_until(step, 2);
+		write_twice(fd);
+		spin_until(step, 3);
+	});
+
+	spin_until(step, 1);
+	CHECK_OK(inotify_add_watch(watcher, ".", IN_MODIFY));
+	*step = 2;
+	CHECK(read(watcher, events, sizeof(events)) > 0);
+	*step = 3;
+	CHECK_EXITS(child, 0);
+}

@@ -172,6 +172,8 @@ static void write_file(void)
 	memset(data, (int)below(256), size);
 	if (below(6) == 0)
 		CALL(ftruncate(fd, below(3000)));
+	else if (below(4) == 0)
+		CALL(pwrite(fd, data, size, below(3000)));
 	else
 		CALL(write(fd, data, size));
 }

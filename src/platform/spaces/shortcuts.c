@@ -10,6 +10,11 @@ struct shortcuts *thread_shortcuts(struct thread *thread)
 	return thread->space->platform->kind->has_shortcuts ? &thread->box->shortcuts : NULL;
 }
 
+uint8_t *thread_deferred_writes(struct thread *thread)
+{
+	return thread->box->deferred_writes;
+}
+
 struct name_cache *platform_name_cache(struct platform *platform)
 {
 	return platform->names;

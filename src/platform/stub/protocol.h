@@ -64,7 +64,7 @@
 #define INTERRUPT_SIGNAL SIGUSR1
 #define MAX_ORDERS 24
 #define MAX_WRITES 16
-#define MAILBOX_DATA_BYTES (192 * KIB)
+#define MAILBOX_DATA_BYTES (136 * KIB)
 #define STUB_SITE_COUNTERS 32
 /* A patch costs about as much as twenty traps. */
 #define TRAPS_BEFORE_PATCH 32
@@ -196,6 +196,7 @@ struct mailbox {
 	_Alignas(64) struct futex_board futex_board; /* only in a space's first mailbox */
 	struct shortcuts shortcuts;
 	_Alignas(64) uint8_t data[MAILBOX_DATA_BYTES];
+	uint8_t deferred_writes[DEFERRED_WRITE_BYTES];
 };
 
 _Static_assert(offsetof(struct mailbox, self) == MAILBOX_SELF, "");

@@ -26,6 +26,8 @@ bool page_range(guest_addr address, uint64_t length, struct address_range *range
  * range that the change adds to the table, which mm_take_back() removes if the host fails.
  */
 MAY_BLOCK int mm_commit(struct task *task, bool ends, struct address_range mapped);
+/* The same for a change that neither adds a mapping nor removes one. It is deferred more often. */
+MAY_BLOCK int mm_commit_in_place(struct task *task, bool ends);
 
 /* Whether the task's resource limits allow `added` more bytes of such a mapping. */
 int mm_check_limits(struct task *task, uint64_t added, int prot, unsigned flags);

@@ -29,6 +29,17 @@ int mm_commit(struct task *task, bool ends, struct address_range mapped)
 	return 0;
 }
 
+int mm_commit_in_place(struct task *task, bool ends)
+{
+	if (!ends || task->ptrace.tracer || !thread_shortcuts(task->thread))
+		return mm_commit(task, ends, (struct address_range){0});
+	/* Other threads cannot rely on it before the call returns, and it frees no range for them.
+	 */
+	task->mm->unconfirmed.mapped = (struct address_range){0};
+	task->mm->unconfirmed.brk = 0;
+	return 0;
+}
+
 void mm_take_back(struct task *task, int error)
 {
 	struct mm *mm = task->mm;

@@ -80,8 +80,7 @@ int mm_protect(struct task *task, guest_addr address, uint64_t length, int prot)
 	TRY(table_split(mm, range.start, range.end));
 	length = range.end - range.start;
 	thread_protect(task->thread, range.start, length, prot);
-	TRY(mm_commit(task, !(prot & PROT_WRITE) || length <= SURELY_COMMITTED_BYTES,
-		      (struct address_range){0}));
+	TRY(mm_commit_in_place(task, !(prot & PROT_WRITE) || length <= SURELY_COMMITTED_BYTES));
 	VMA_EACH(vma, mm, range.start, range.end)
 		table_set_mode(mm, vma, prot, vma->flags);
 	table_merge(mm, range.start, range.end);
@@ -171,7 +170,7 @@ int mm_advise(struct task *task, guest_addr address, uint64_t length, int wanted
 			thread_advise(task->thread, start, MIN(vma->end, range.end) - start,
 				      advice->host_advice);
 		}
-		TRY(mm_commit(task, !changes_flags, (struct address_range){0}));
+		TRY(mm_commit_in_place(task, !changes_flags));
 	}
 	if (changes_flags)
 		change_flags(mm, range, advice->set, advice->clear);

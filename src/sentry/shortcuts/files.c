@@ -230,7 +230,11 @@ void files_delegate(struct task *task, struct shortcuts *shared)
 		}
 		place->rights = i == 0 ? delegate_contents(task, file, &shared->contents) : 0;
 		place->rights |= lasting_rights(task, file);
-		place->delegation.covers_locks = place->rights & DELEGATED_LOCKS;
+		if (has_one_user(file) && file->inode->open_files == 1 && !is_watched(file) &&
+		    writes_reserve(place, file))
+			place->rights |= DELEGATED_WRITES;
+		place->delegation.is_sole_use =
+			place->rights & (DELEGATED_LOCKS | DELEGATED_WRITES);
 		fd_delegate(task->files, file, &place->delegation);
 
 		uint64_t start = 0;
@@ -244,6 +248,7 @@ void files_delegate(struct task *task, struct shortcuts *shared)
 			.host_fd = host_fd,
 			.host_start = start,
 			.position = file->position,
+			.size = file->inode->size,
 		};
 	}
 	own->last_use = USE_OTHER;
@@ -251,6 +256,7 @@ void files_delegate(struct task *task, struct shortcuts *shared)
 
 void files_end_delegations(struct task *task)
 {
+	writes_release(task);
 	for (size_t i = 0; i < DELEGATED_FILES; i++)
 		fd_end_delegation(&task->shortcuts.files[i].delegation);
 }
@@ -313,6 +319,8 @@ void files_replay(struct task *task, const struct journal_entry *entry)
 	} else if (reads && (rights & DELEGATED_DATA)) {
 		replay_read(task, file, entry->range.start, entry->range.length,
 			    entry->kind == JOURNAL_READ && (rights & DELEGATED_POSITION));
+	} else if (entry_is_write(entry) && (rights & DELEGATED_WRITES)) {
+		writes_replay(task, file, entry);
 	} else if (entry->kind == JOURNAL_LOCK && (rights & DELEGATED_LOCKS)) {
 		replay_lock(task, file, entry);
 	}

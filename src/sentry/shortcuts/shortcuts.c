@@ -35,6 +35,12 @@ static struct journal_entry read_entry(const struct task *task, size_t index)
 	return entry;
 }
 
+static size_t close_journal(struct task *task)
+{
+	return journal_length(__atomic_fetch_or(&task->shortcuts.shared->journal_state,
+						JOURNAL_CLOSED, __ATOMIC_SEQ_CST));
+}
+
 static void replay_signals(struct task *task, size_t length)
 {
 	while (task->shortcuts.signals_replayed < length) {
@@ -53,17 +59,17 @@ static void replay(struct task *task)
 	while (task->shortcuts.replayed < length) {
 		struct journal_entry entry = read_entry(task, task->shortcuts.replayed++);
 
+		/* The room for writes is given back at the first, so the rest must follow now. */
+		if (entry_is_write(&entry)) {
+			task->shortcuts.revoked = true;
+			length = close_journal(task);
+			replay_signals(task, length);
+		}
 		if (entry.kind >= JOURNAL_CLOSE)
 			files_replay(task, &entry);
 		else if (!entry_is_about_signals(&entry))
 			self_replay(task, &entry);
 	}
-}
-
-static size_t close_journal(struct task *task)
-{
-	return journal_length(__atomic_fetch_or(&task->shortcuts.shared->journal_state,
-						JOURNAL_CLOSED, __ATOMIC_SEQ_CST));
 }
 
 void shortcuts_revoke_task(struct task *task)
@@ -167,10 +173,10 @@ void shortcuts_grant(struct task *task)
 	own->granted = self_grant(task, shared) | names_grant(task);
 	own->shared = shared;
 	own->revoked = false;
-	own->replayed = own->signals_replayed = 0;
+	own->replayed = own->signals_replayed = own->bytes_replayed = 0;
 	list_append(&all->holders, &own->holder_link);
 	all->holder_count++;
 	shared->granted = own->granted;
-	shared->answered = 0;
+	shared->answered = shared->bytes_deferred = 0;
 	shared->journal_state = 0;
 }

@@ -1,9 +1,10 @@
 /*
  * The kernel's half of the shortcuts, which platform/shortcuts.h explains. A task holds a grant
- *only while it runs guest code, so one that is in the sentry has nothing in its stub.
+ * only while it runs guest code, so one that is in the sentry has nothing in its stub.
  *
  *	shortcuts.c	grants, and the journal		files.c		delegated files
  *	self.c		ids, signals, free addresses	names.c		the name cache
+ *	writes.c	writes that wait
  *
  * None of these blocks.
  */
@@ -17,6 +18,7 @@ struct kernel;
 struct path;
 struct process;
 struct task;
+struct tmpfs_budget;
 
 struct kernel_shortcuts {
 	struct list holders; /* the tasks that have a grant */
@@ -51,6 +53,7 @@ struct task_shortcuts {
 	bool revoked;
 	/* Journal entries that have been replayed. Those about signals may be replayed early. */
 	size_t replayed, signals_replayed;
+	size_t bytes_replayed;	     /* of deferred writes */
 	unsigned trips_with_actions; /* for how many more it gets a copy of the signal actions */
 	uint64_t gaps_for_bytes;     /* `mapped_bytes`, when its free addresses were worked out */
 
@@ -60,6 +63,7 @@ struct task_shortcuts {
 		struct task *task; /* NULL if this place is empty */
 		int fd;
 		unsigned rights;
+		struct tmpfs_budget *reserved_in; /* the room for its writes, or NULL */
 	} files[DELEGATED_FILES];
 	enum file_use last_use; /* of the first of them */
 	size_t last_read_size;

@@ -33,7 +33,7 @@ struct file *file_allocate_on(const struct path *path, int flags)
 	file->inode = path_inode(path);
 	file->flags = flags;
 	wait_queue_init(&file->closing);
-	recall_locks(file->inode);
+	recall_sole_use(file->inode);
 	file->inode->open_files++;
 	file->inode->fs->vfs->open_files++;
 	return file;

@@ -8,6 +8,7 @@
 
 struct delegation;
 struct dentry;
+struct content;
 struct dir_emitter;
 struct file;
 struct inode;
@@ -54,6 +55,8 @@ struct file_ops {
 	/* The number of the descriptor that `map` would give, or -1 if it has none yet. If the file
 	 * is only a part of that, it sets `start`. */
 	int (*backing_number)(struct file *file, uint64_t *start);
+	/* Its content, if that is the sandbox's own and only a lack of room could fail a write. */
+	struct content *(*writable_content)(struct file *file);
 	/* Told +1 and -1 as mappings that write through come and go. */
 	void (*count_writable_mappings)(struct file *file, int change);
 	MAY_BLOCK int (*sync)(struct file *file, bool data_only);

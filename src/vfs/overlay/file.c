@@ -274,6 +274,13 @@ MAY_BLOCK static ssize_t write_file(struct file *file, struct io *io)
 	return content_write(&inode->content, io);
 }
 
+static struct content *writable_content(struct file *file)
+{
+	struct overlay_inode *inode = overlay_inode_of(file->inode);
+
+	return inode->has_content ? &inode->content : NULL;
+}
+
 static off_t seek(struct file *file, off_t offset, int whence)
 {
 	struct overlay_inode *inode = overlay_inode_of(file->inode);
@@ -343,6 +350,7 @@ static void release(struct file *file)
 static const struct file_ops regular_ops = {
 	.read = read_file,
 	.write = write_file,
+	.writable_content = writable_content,
 	.seek = seek,
 	.map = map,
 	.backing_number = backing_number,

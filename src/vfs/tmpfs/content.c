@@ -19,6 +19,8 @@
 #define SMALL_FILE_BYTES (256 * KIB)
 /* A file moves to the disk at this size, while it is still quick to copy. */
 #define LARGE_FILE_BYTES (32 * MIB)
+/* Room is set aside only while this much is free, so that no other writer misses it. */
+#define PLENTIFUL_BYTES (16 * MIB)
 
 void content_init(struct content *content, struct inode *inode, struct tmpfs_budget *budget)
 {
@@ -240,6 +242,39 @@ ssize_t content_write(struct content *content, struct io *io)
 	if (written > 0)
 		inode->size = MAX(inode->size, io->offset);
 	return written;
+}
+
+/* The host's disk may be full, and filling a hole could take any amount of memory. */
+static bool will_stay_in_chunks(const struct content *content, uint64_t growth)
+{
+	const struct spill *spill = content->budget->spill;
+	uint64_t held = content->pages * PAGE_BYTES;
+
+	if (spill && (spill->shared_file >= 0 || spill->in_memory + growth >= spill->allowance))
+		return false;
+	return !content->host_file && held >= (uint64_t)content->inode->size &&
+	       held + growth < LARGE_FILE_BYTES;
+}
+
+struct tmpfs_budget *content_reserve_room(struct content *content, uint64_t bytes)
+{
+	struct tmpfs_budget *budget = content->budget;
+	struct statfs space;
+
+	tmpfs_budget_report(budget, &space);
+	if (!will_stay_in_chunks(content, bytes) || space.f_bfree < PLENTIFUL_BYTES / PAGE_BYTES ||
+	    heap_in_use() + PLENTIFUL_BYTES > heap_limit() || heap_charge(bytes) < 0)
+		return NULL;
+	tmpfs_budget_force(budget, bytes, 0);
+	ref_get(&budget->ref);
+	return budget;
+}
+
+void content_release_room(struct tmpfs_budget *budget, uint64_t bytes)
+{
+	heap_uncharge(bytes);
+	tmpfs_budget_refund(budget, bytes, 0);
+	tmpfs_budget_put(budget);
 }
 
 int content_resize(struct content *content, off_t size)

@@ -37,6 +37,13 @@ int content_allocate(struct content *content, int mode, off_t offset, off_t leng
 /* A whole `seek` operation, SEEK_DATA and SEEK_HOLE included. */
 off_t content_seek(struct content *content, struct file *file, off_t offset, int whence);
 
+/*
+ * Sets room aside, so that writes which need that much and leave no hole cannot fail. Returns what
+ * to release it in, or NULL unless the content is in memory and room is plentiful.
+ */
+struct tmpfs_budget *content_reserve_room(struct content *content, uint64_t bytes);
+void content_release_room(struct tmpfs_budget *budget, uint64_t bytes);
+
 /* Gives a new reference. */
 int content_map(struct content *content, bool writes_through, struct host_fd **backing);
 /* A random number that stays the same only while the bytes do. */

@@ -42,6 +42,13 @@ static ssize_t regular_write(struct file *file, struct io *io)
 	return content_write(&node->content, io);
 }
 
+static struct content *regular_writable_content(struct file *file)
+{
+	struct tmpfs_node *node = node_of(file);
+
+	return node->seals & (WRITE_SEALS | F_SEAL_GROW) ? NULL : &node->content;
+}
+
 static off_t regular_seek(struct file *file, off_t offset, int whence)
 {
 	return content_seek(&node_of(file)->content, file, offset, whence);
@@ -86,6 +93,7 @@ static void regular_release(struct file *file)
 const struct file_ops tmpfs_regular_ops = {
 	.read = regular_read,
 	.write = regular_write,
+	.writable_content = regular_writable_content,
 	.seek = regular_seek,
 	.allocate = regular_allocate,
 	.map = regular_map,

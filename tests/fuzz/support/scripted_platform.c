@@ -464,6 +464,11 @@ struct name_cache *platform_name_cache(struct platform *platform)
 	return NULL;
 }
 
+uint8_t *thread_deferred_writes(struct thread *thread)
+{
+	return NULL;
+}
+
 void platform_wake_futex_place(struct futex_place *place)
 {
 }

@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 import pytest
+from support.processes import wait_until
 
 DESCRIBE = "find . -printf '%p %y %m %T@ %l\\n' | sort; find . -type f | sort | xargs -d'\\n' cksum"
 
@@ -188,3 +189,17 @@ def test_a_paused_sandbox_can_be_copied_from(sentry, box, outside):
     box.do("pause")
     cp(sentry, "box:/tmp/file", outside)
     assert (outside / "file").read_text() == "still\n"
+
+
+def test_what_a_program_wrote_is_there_though_it_makes_no_further_call(sentry, box, outside):
+    script = ("import os\n"
+              "file = os.open('/tmp/out', os.O_WRONLY | os.O_CREAT)\n"
+              "os.write(file, b'one '); os.write(file, b'two')\n"
+              "while True: pass")
+    box.sh("touch /tmp/out")
+    assert sentry.command("exec", "--detach", "box", "python3", "-c", script).returncode == 0
+
+    def has_arrived():
+        cp(sentry, "box:/tmp/out", outside / "out")
+        return (outside / "out").read_text() == "one two"
+    wait_until(has_arrived)

@@ -76,6 +76,12 @@ static long answer(struct mailbox *box, uint64_t number, const uint64_t *a)
 		return answer_readlink(shortcuts, a[1], a[2], (int)a[3]);
 	case SYS_sched_yield:
 		return 0;
+	case SYS_nanosleep:
+		return answer_sleep(box, a[0]);
+	case SYS_clock_nanosleep:
+		if (a[1] || (a[0] != CLOCK_REALTIME && a[0] != CLOCK_MONOTONIC))
+			return NEEDS_TRIP;
+		return answer_sleep(box, a[2]);
 	case SYS_futex:
 		return answer_futex(box, a);
 	case SYS_openat:

@@ -25,7 +25,8 @@ long answer_stat(struct mailbox *box, int dirfd, guest_addr path, guest_addr to,
 /* self.c */
 long answer_about_self(struct shortcuts *shortcuts, uint64_t number, const uint64_t *arguments);
 
-/* futex.c */
+/* waits.c */
+long answer_sleep(struct mailbox *box, guest_addr request);
 long answer_futex(struct mailbox *box, const uint64_t *arguments);
 
 /* files.c */

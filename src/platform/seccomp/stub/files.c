@@ -65,6 +65,36 @@ static long read_file(struct mailbox *box, int fd, guest_addr to, uint64_t size,
 	return length;
 }
 
+/* The same for a write. One that would leave a hole takes a trip. */
+static long write_file(struct mailbox *box, int fd, guest_addr from, uint64_t size,
+		       const int64_t *offset)
+{
+	struct shortcuts *shortcuts = &box->shortcuts;
+	struct delegated_file *file = find_delegated(shortcuts, fd, DELEGATED_WRITES);
+
+	if (!file || size == 0 || size > DEFERRED_WRITE_BYTES - shortcuts->bytes_deferred)
+		return NEEDS_TRIP;
+
+	int64_t start = offset ? *offset : file->position;
+	if (start < 0 || start > file->size)
+		return NEEDS_TRIP;
+	if (file->flags & O_APPEND)
+		start = file->size;
+
+	int64_t length = (int64_t)size;
+	struct journal_entry entry = {offset ? JOURNAL_WRITE_AT : JOURNAL_WRITE,
+				      .range = {start, length}};
+	if (!copy_from_guest(box->deferred_writes + shortcuts->bytes_deferred, from, size) ||
+	    !journal_for(shortcuts, file, entry))
+		return NEEDS_TRIP;
+	shortcuts->bytes_deferred += size;
+	file->rights &= ~DELEGATED_CONTENTS;
+	file->size = MAX(file->size, start + length);
+	if (!offset)
+		file->position = start + length;
+	return length;
+}
+
 static long seek(struct shortcuts *shortcuts, int fd, int64_t offset, int whence)
 {
 	struct delegated_file *file = find_delegated(
@@ -177,6 +207,10 @@ long answer_about_file(struct mailbox *box, uint64_t number, const uint64_t *a)
 		return read_file(box, fd, a[1], a[2], NULL);
 	case SYS_pread64:
 		return read_file(box, fd, a[1], a[2], (const int64_t *)&a[3]);
+	case SYS_write:
+		return write_file(box, fd, a[1], a[2], NULL);
+	case SYS_pwrite64:
+		return write_file(box, fd, a[1], a[2], (const int64_t *)&a[3]);
 	case SYS_lseek:
 		return seek(shortcuts, fd, (int64_t)a[1], (int)a[2]);
 	case SYS_close:

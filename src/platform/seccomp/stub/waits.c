@@ -1,8 +1,11 @@
-/* Private futexes. platform/futex_board.h has the rules. */
+/* Waiting: on private futexes, by the rules of platform/futex_board.h, and for a moment. */
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include "platform/seccomp/stub/answer.h"
+
+/* Such a sleep is the pause of a spin loop, whose thread may as well show as running. */
+#define LONGEST_STUB_SLEEP (200 * MICROSECOND)
 
 static struct futex_board *own_board(void)
 {
@@ -140,4 +143,18 @@ long answer_futex(struct mailbox *box, const uint64_t *a)
 		time = least_time_until(&box->shortcuts.futex_clocks,
 					command & FUTEX_CLOCK_REALTIME, time);
 	return wait(box, address, value, is_granted(&box->shortcuts, SHORTCUT_WAITS) ? time : 0);
+}
+
+long answer_sleep(struct mailbox *box, guest_addr request)
+{
+	nanos time;
+
+	if (!read_timeout(request, &time) || time > LONGEST_STUB_SLEEP)
+		return NEEDS_TRIP;
+
+	struct timespec limit = {.tv_nsec = time};
+	/* A signal that comes before the host call has begun ends it too, by this word. */
+	long result = host_call(SYS_futex, (uint64_t)&box->interrupted, FUTEX_WAIT, false,
+				(uint64_t)&limit, 0, 0);
+	return result == -ETIMEDOUT ? 0 : NEEDS_TRIP;
 }
