@@ -30,7 +30,8 @@ static inline bool entry_is_write(const struct journal_entry *entry)
 bool writes_reserve(struct task_delegation *place, struct file *file);
 void writes_release(struct task *task);
 /* The journal must be closed, since this gives the room back. */
-void writes_replay(struct task *task, struct file *file, const struct journal_entry *entry);
+BLOCKING_RULED_OUT void writes_replay(struct task *task, struct file *file,
+				      const struct journal_entry *entry);
 
 /* names.c */
 void names_init(struct kernel *kernel);

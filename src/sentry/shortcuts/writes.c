@@ -35,8 +35,7 @@ void writes_release(struct task *task)
 }
 
 /* A write from the sentry's memory to such a file never blocks. */
-BLOCKING_RULED_OUT void writes_replay(struct task *task, struct file *file,
-				      const struct journal_entry *entry)
+void writes_replay(struct task *task, struct file *file, const struct journal_entry *entry)
 {
 	struct task_shortcuts *own = &task->shortcuts;
 	uint64_t length = entry->range.length;
