@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import os
 import socket
 import ssl
 import stat
@@ -58,7 +59,11 @@ def test_a_token_opens_only_its_sandbox(service, box):
 
 def test_a_guest_sees_nothing_of_the_service(sentry, serve):
     (sentry.directory / "project-file").touch()
-    service = serve(env={"SENTRY_API_KEY": KEY, "LC_SECRET": "hidden"})
+    (sentry.directory / "cache/pip").mkdir(parents=True)
+    if os.geteuid() == 0:  # root shows a cache only to its owner
+        os.chown(sentry.directory / "cache/pip", 1000, 1000)
+    service = serve(env={"SENTRY_API_KEY": KEY, "LC_SECRET": "hidden",
+                         "XDG_CACHE_HOME": str(sentry.directory / "cache")})
     box = service.create(allow_internet_access=True)
     assert not box.files.exists(str(sentry.directory)) and not box.files.exists(str(sentry.state))
     assert box.commands.run("env | grep -c 'e2b_\\|hidden' || ls -A ~ /sys/class/net").stdout == (

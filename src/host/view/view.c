@@ -211,7 +211,8 @@ int run_view_build(const struct run_options *options, const struct host_users *u
 	if (!has_own_root(options) && !options->is_for_others)
 		tools_add(&plan);
 	explain_hidden(spec, "a tool's settings, which may hold credentials");
-	TRY(caches_add(&plan, error));
+	if (!options->is_for_others)
+		TRY(caches_add(&plan, error));
 	/* An image may have chosen the program, and must not have a file of the host shown so. */
 	if (!options->image)
 		run_program_expose(options, has_current_directory, spec);
