@@ -88,5 +88,8 @@ def test_what_a_template_preloads_is_loaded_once_and_shares_nothing_later(sentry
     assert len({box.run_code("drawn").text for box in boxes}) == 1
     assert len({box.run_code("random.random()").text for box in boxes}) == 3
     assert boxes[1].run_code("secret").error and not boxes[1].files.exists("secret")
+    for box in boxes:
+        assert box.run_code("import os; os.environ['E2B_SANDBOX_ID']").text == box.sandbox_id
+    assert first.sandbox_id not in boxes[1].run_code("open('/proc/self/environ').read()").text
     service.stop()
     wait_until(lambda: not any((sentry.state / "serve/models").iterdir()))

@@ -42,15 +42,22 @@ static int create(const void *context, struct error *error)
 	return named_create_from(creation->id, &spec, &snapshot, error);
 }
 
-static int settle_copy(const struct record *record, const json_t *inventory, struct error *error)
+/* For those that were started with another sandbox's variables, or with none. */
+static void introduce_to_contexts(const struct visit *visit, const struct record *record)
 {
 	AUTO(json) json_t *variables = json_pack("{ss}", SANDBOX_ID_VARIABLE, record->id);
-	AUTO(visit) struct visit visit = NO_VISIT;
 
 	json_object_update(variables, record->environment);
+	contexts_note_copy(&visit->state, variables);
+}
+
+static int settle_copy(const struct record *record, const json_t *inventory, struct error *error)
+{
+	AUTO(visit) struct visit visit = NO_VISIT;
+
 	TRY(visit_begin(&visit, record->id, error));
 	TRY(kept_reclaim(&visit, inventory, error));
-	contexts_note_copy(&visit.state, variables);
+	introduce_to_contexts(&visit, record);
 	return 0;
 }
 
@@ -92,6 +99,7 @@ static int preload(struct visit *visit, const struct template *template,
 	return interpreter_execute(visit, command, &execution, error);
 }
 
+/* `record` gives the variables of the preload. */
 static int start_anew(const struct creation *creation, const struct record *record,
 		      struct visit *visit, struct error *error)
 {
@@ -100,7 +108,7 @@ static int start_anew(const struct creation *creation, const struct record *reco
 	TRY(call_apart(create, creation, error));
 	if (!template->start && !template->preload)
 		return 0;
-	TRY(visit_begin(visit, record->id, error));
+	TRY(visit_begin(visit, creation->id, error));
 	if (template->start)
 		TRY(run_start_command(visit, visit->attachment.defaults, template->start, error));
 	return template->preload ? preload(visit, template, record, error) : 0;
@@ -131,13 +139,15 @@ static int start_from_model(const struct service *service, struct creation creat
 		named_remove(record->id, true, error);
 	}
 	creation.saved = NULL;
-	TRY(start_anew(&creation, record, &visit, error));
+	/* Its id may be all that guards its ports, so that must be in no memory that is copied. */
+	TRY(start_anew(&creation, &(struct record){.id = ""}, &visit, error));
 
 	/* No client has had this sandbox yet. Without a model, the next one merely starts anew too.
 	 */
 	AUTO(json) json_t *fresh = json_pack("{sI}", "expires", (json_int_t)now + MODEL_SECONDS);
 	if (saved_make(&visit.state, path, fresh, error) < 0)
 		log_event("model", json_pack("{so}", "error", json_from_bytes(error->message)));
+	introduce_to_contexts(&visit, record);
 	return 0;
 }
 
