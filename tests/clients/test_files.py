@@ -41,6 +41,16 @@ def test_names(box):
     assert not box.files.exists("/tmp/moved") and not box.files.exists("/etc/passwd/x")
 
 
+def test_a_move_to_another_mount_loses_nothing(serve):
+    box = serve("--tmpfs", "/tmp/outer/inner").create()
+    box.commands.run("echo kept > file; ln -s ~/file /tmp/link")
+    box.files.rename("file", "/tmp/link")
+    assert box.files.read("/tmp/link") == "kept\n" and not box.files.exists("file")
+    with pytest.raises(SandboxException, match="into itself"):
+        box.files.rename("/tmp", "/tmp/outer/inner/moved", user="root")
+    assert box.files.read("/tmp/link") == "kept\n"
+
+
 def test_failures_name_the_path(box):
     for action in (box.files.read, box.files.list, box.files.get_info, box.files.watch_dir):
         with pytest.raises(FileNotFoundException, match="/absent"):

@@ -382,11 +382,14 @@ int files_copy(struct copy_end source, struct copy_end target, unsigned flags, s
 	TRY(reading(&copy, &from, stat_place(&from, &status)));
 	if (S_ISDIR(status.st_mode))
 		TRY(reading(&copy, &from, draw_outline(&copy, &from, &outline, 0)));
-	TRY(choose_target(&source, &target, status.st_mode, &path, error));
+	if (flags & COPY_REPLACES_TARGET)
+		path = string_copy(target.path);
+	else
+		TRY(choose_target(&source, &target, status.st_mode, &path, error));
 
 	AUTO(string) char *target_shown = string_format("%s%s", target.prefix, path);
 	struct place to = {target.files, NO_HANDLE, path, target_shown,
-			   target.files->connection >= 0};
+			   target.files->connection >= 0 && !(flags & COPY_REPLACES_TARGET)};
 	TRY(copy_any(&copy, &from, &to, &outline));
 	return copy.failures;
 }

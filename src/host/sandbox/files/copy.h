@@ -17,6 +17,8 @@ struct copy_end {
 enum copy_flag {
 	COPY_FOLLOWS_SOURCE = 1 << 0, /* if that itself is a symlink */
 	COPY_ALL_OR_FAIL = 1 << 1,    /* gives up at the first file that it cannot copy */
+	/* The copy takes the target's very name, in place of a symlink too, as in a rename. */
+	COPY_REPLACES_TARGET = 1 << 2,
 };
 
 /*

@@ -115,13 +115,17 @@ static int move_across_mounts(struct call *call, const char *source, const char 
 	struct command_spec user = call->user;
 	struct stat status;
 
-	if (files_stat(&call->files, NO_HANDLE, destination, 0, &status) == 0 &&
+	/* The copy would be removed along with the source. */
+	if (path_is_within(destination, source))
+		return error_set(call->error, -EINVAL, "cannot move %.800s into itself", source);
+	if (files_stat(&call->files, NO_HANDLE, destination, AT_SYMLINK_NOFOLLOW, &status) == 0 &&
 	    S_ISDIR(status.st_mode))
 		return files_explain(-EISDIR, "move to", destination, call->error);
 	user.directory = "/";
 	TRY(visit_files(&call->visit, &user, &second, call->error));
 	TRY(files_copy((struct copy_end){&call->files, source, ""},
-		       (struct copy_end){&second, destination, ""}, COPY_ALL_OR_FAIL, call->error));
+		       (struct copy_end){&second, destination, ""},
+		       COPY_ALL_OR_FAIL | COPY_REPLACES_TARGET, call->error));
 	return files_explain(files_remove_tree(&call->files, source), "remove", source,
 			     call->error);
 }
