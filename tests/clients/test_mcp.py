@@ -63,6 +63,22 @@ def test_changes_wait_for_the_user_even_after_the_session(sentry):
     assert (sentry.directory / "file").read_text() == "1 two two\n"
 
 
+def test_no_edit_is_lost(sentry):
+    words = [f"<{number}>" for number in range(16)]
+    filler = "." * 200_000
+
+    async def script(use):
+        await use("write_file", path="/tmp/file", content="".join(words) + filler)
+        await asyncio.gather(*(use("edit_file", path="/tmp/file", old_text=word, new_text="-")
+                               for word in words))
+        assert "No space" in await use("edit_file", True, path="/tmp/file", old_text="-" * 16,
+                                       new_text="x" * 2_000_000)
+        assert await use("run_command", command="tr -d . < /tmp/file; wc -c < /tmp/file") == (
+            "-" * 16 + "200016\n[exit status 0]")
+
+    session(sentry, script, "--disk", "1M")
+
+
 def test_a_rollback_brings_back_files_and_variables(sentry):
     async def script(use):
         await use("run_code", code="kept = 1; open('/tmp/file', 'w').write('one')")

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/wait.h>
 
 #include "base/host_fd.h"
@@ -35,6 +36,9 @@ static int open_target(struct tool_use *use, struct target *target)
 {
 	struct command_spec user = use->visit.attachment.defaults;
 
+	/* Clients send several edits of one file at once. The lock ends with the visit. */
+	if (flock(use->visit.state.directory, LOCK_EX) < 0)
+		return error_from_errno(use->error, "cannot lock %s", use->visit.state.path);
 	target->path = path_normalized(user.directory, tool_text(use, "path"));
 	user.directory = "/";
 	return visit_files(&use->visit, &user, &target->files, use->error);
@@ -104,12 +108,9 @@ const struct tool read_file_tool = {
 	{PATH_PARAMETER, {"offset", JSON_INTEGER, false, "The byte to start at."}},
 };
 
-static int store(struct tool_use *use, struct target *target, const char *bytes, size_t length)
+static int report_write(struct tool_use *use, const struct target *target, int result,
+			size_t length)
 {
-	int result = files_create(&target->files, target->path);
-
-	if (result >= 0)
-		result = files_write(&target->files, result, 0, bytes, length);
 	TRY(files_explain(result, "write", target->path, use->error));
 	text_printf(&use->text, "%s now has %zu bytes.", target->path, length);
 	return 0;
@@ -121,7 +122,11 @@ static int write_file(struct tool_use *use)
 	const char *content = tool_text(use, "content");
 
 	TRY(open_target(use, &target));
-	return store(use, &target, content, strlen(content));
+
+	int result = files_create(&target.files, target.path);
+	if (result >= 0)
+		result = files_write(&target.files, result, 0, content, strlen(content));
+	return report_write(use, &target, result, strlen(content));
 }
 
 const struct tool write_file_tool = {
@@ -158,8 +163,11 @@ static int edit_file(struct tool_use *use)
 	text_append(&after, start, found - start);
 	text_puts(&after, tool_text(use, "new_text"));
 	text_append(&after, found + strlen(old), end - found - strlen(old));
-	return after.failed ? error_set(use->error, -ENOMEM, "out of memory")
-			    : store(use, &target, after.data, after.length);
+	if (after.failed)
+		return error_set(use->error, -ENOMEM, "out of memory");
+
+	int result = files_rewrite(&target.files, target.path, after.data, after.length);
+	return report_write(use, &target, result, after.length);
 }
 
 const struct tool edit_file_tool = {
