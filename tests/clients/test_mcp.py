@@ -63,6 +63,21 @@ def test_changes_wait_for_the_user_even_after_the_session(sentry):
     assert (sentry.directory / "file").read_text() == "1 two two\n"
 
 
+def test_diff_tells_nothing_of_files_outside_the_view(sentry):
+    for name in ("shown", "hidden"):
+        (sentry.directory / name).touch()
+    (sentry.directory / "link").symlink_to("/etc")
+
+    async def script(use):
+        assert await use("diff", path="shown") == "[no changes]"
+        for there, absent in [("hidden", "absent"), ("link/shadow", "link/absent"),
+                              ("/etc/shadow", "/etc/absent")]:
+            answer = await use("diff", True, path=there)
+            assert answer.replace(there, absent) == await use("diff", True, path=absent)
+
+    session(sentry, script, "--hide", "hidden")
+
+
 def test_no_edit_is_lost(sentry):
     words = [f"<{number}>" for number in range(16)]
     filler = "." * 200_000

@@ -1,9 +1,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path_text.h"
 #include "host/changes/command_line.h"
+#include "host/changes/host_file.h"
 #include "host/changes/pager.h"
 #include "host/changes/review.h"
+#include "host/view/view_lookup.h"
 
 struct request {
 	struct command_line line;
@@ -48,17 +51,35 @@ static int take_flags(struct request *request, const struct arguments *arguments
 	return take_colour(request, colour ? colour->value ?: "always" : "auto", error);
 }
 
-/* A mistyped path must not pass for one that has not changed. */
-static int check_paths(const struct change_set *set, const struct string_list *paths,
-		       struct error *error)
+static bool could_have_changes(const struct sandbox_spec *spec, const char *path)
 {
-	struct stat status;
+	for (size_t i = 0; i < spec->view_count; i++) {
+		const struct view_entry *entry = &spec->view[i];
 
-	for (size_t i = 0; i < paths->count; i++) {
-		if (!change_set_covers(set, paths->items[i]) && lstat(paths->items[i], &status) < 0)
-			return error_set(error, -ENOENT, "%s: there is no such file, and no change",
-					 paths->items[i]);
+		if (view_has_changes_to_save(entry) &&
+		    (path_is_within(path, entry->source) || path_is_within(entry->source, path)))
+			return true;
 	}
+	return false;
+}
+
+/*
+ * A mistyped path must not pass for one that has not changed. `running` is the spec of a sandbox
+ * that runs, or NULL. An MCP client chooses the path then, so the answer must not tell whether the
+ * host has a file that the guest cannot see.
+ */
+static int check_unchanged_path(const struct sandbox_spec *running, const char *path,
+				struct error *error)
+{
+	AUTO(host_file) struct host_file file = NO_HOST_FILE;
+
+	if (running && !could_have_changes(running, path))
+		return error_set(error, -ENOENT,
+				 "%s: it lies in no copy-on-write mount whose changes are kept",
+				 path);
+	if ((running && view_hides(running, path)) || host_file_examine(path, &file) < 0 ||
+	    !file.state.mode)
+		return error_set(error, -ENOENT, "%s: there is no such file, and no change", path);
 	return 0;
 }
 
@@ -69,7 +90,6 @@ static int show(const struct request *request, const struct change_set *set, str
 	AUTO(review) struct review review = {0};
 	AUTO(pager) struct pager pager = {stdout};
 
-	TRY(check_paths(set, &choices.paths, error));
 	review_make(&review, set, &choices);
 	if (request->as_json)
 		return review_print_json(&review, request->detail, stdout, error);
@@ -87,6 +107,12 @@ static int diff(const struct arguments *arguments, struct error *error)
 	TRY(take_flags(&request, arguments, error));
 	TRY(command_line_read(&request.line, "diff", arguments, error));
 	TRY(command_line_load(&request.line, false, &live, &set, error));
+	for (size_t i = 0; i < request.line.paths.count; i++) {
+		const char *path = request.line.paths.items[i];
+
+		if (!change_set_covers(&set, path))
+			TRY(check_unchanged_path(live.saver ? &live.spec : NULL, path, error));
+	}
 	return show(&request, &set, error);
 }
 
