@@ -137,8 +137,18 @@ def test_failures_time_outs_and_the_background(sentry):
         assert "command" in await use("run_command", True, command=5)
         log = (await use("run_command", command="echo up; sleep 300", background=True)).split()[-1]
         await use("run_command", command=f"until grep up {log[:-1]}; do sleep 0.01; done")
+        log = (await use("run_command", command="echo (", background=True)).split()[-1]
+        await use("run_command", command=f"until grep syntax {log[:-1]}; do sleep 0.01; done")
 
     session(sentry, script)
+
+
+def test_a_missing_program_is_named_however_long_the_search(sentry):
+    async def script(use):
+        assert "has no program python3" in await use("run_code", True, code="1")
+
+    path = ":".join(f"/absent/{number:0100}" for number in range(30))
+    session(sentry, script, "--env", f"PATH={path}")
 
 
 def test_bad_lines_and_cancellation(sentry):

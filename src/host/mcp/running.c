@@ -48,8 +48,9 @@ static int start_in_background(struct tool_use *use, struct command_spec command
 {
 	AUTO(string) char *digits = random_hex(LOG_NAME_BYTES);
 	AUTO(string) char *log = string_format("/tmp/output-%s", digits);
+	/* On a line of its own, or a mistake in the command's syntax would reach no log. */
 	AUTO(string)
-	char *script = string_format("exec >%s 2>&1; %s", log, command.arguments.items[2]);
+	char *script = string_format("exec >%s 2>&1\n%s", log, command.arguments.items[2]);
 	AUTO(kept) struct kept kept = NO_KEPT;
 
 	command.arguments.items[2] = script;

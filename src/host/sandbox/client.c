@@ -142,6 +142,15 @@ int sandbox_send_command(int connection, const char *container, struct command_s
 	return send_request(connection, request_for(REQUEST_EXEC, container), &parcel, error);
 }
 
+int command_await_start(int connection, struct reply *reply)
+{
+	/* What a command lacked comes ahead of its failure, in any number of replies. */
+	do
+		TRY(reply_receive(connection, reply, NULL));
+	while (reply->kind == REPLY_MISSED);
+	return 0;
+}
+
 int command_explain_refusal(const struct reply *reply, struct error *error)
 {
 	if (reply->error.code == ERROR_WORKING_DIRECTORY)

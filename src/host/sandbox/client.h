@@ -34,6 +34,8 @@ int sandbox_send_container(int connection, const char *id, struct container_spec
 int sandbox_send_command(int connection, const char *container, struct command_spec *spec,
 			 struct error *error);
 
+/* As reply_receive(), for the reply that says whether a command has started. */
+int command_await_start(int connection, struct reply *reply);
 /* Words a failed reply for a user of `sentry`. Returns its result. */
 int command_explain_refusal(const struct reply *reply, struct error *error);
 

@@ -101,11 +101,7 @@ int piped_start(struct piped *piped, struct visit *visit, struct command_spec co
 	TRY(open_streams(piped, &command, size, &theirs, error));
 	piped->sentry = TRY(visit_connect(visit, error));
 	TRY(sandbox_send_command(piped->sentry, MAIN_CONTAINER, &command, error));
-
-	int result = reply_receive(piped->sentry, &reply, NULL);
-	if (result == 0 && reply.kind == REPLY_MISSED)
-		result = reply_receive(piped->sentry, &reply, NULL);
-	if (result < 0)
+	if (command_await_start(piped->sentry, &reply) < 0)
 		return error_set(error, -ESRCH, "the sandbox %s has ended", visit->state.name);
 	if (reply.result < 0)
 		return explain_refusal(&reply, command.program, error);

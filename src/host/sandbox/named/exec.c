@@ -149,10 +149,7 @@ static int start_detached(struct execution *execution, struct error *error)
 	TRY(sandbox_send_command(execution->connection, MAIN_CONTAINER, &execution->command,
 				 error));
 
-	int result = reply_receive(execution->connection, &reply, NULL);
-	/* What a command lacked comes ahead of its failure. */
-	while (result == 0 && reply.kind == REPLY_MISSED)
-		result = reply_receive(execution->connection, &reply, NULL);
+	int result = command_await_start(execution->connection, &reply);
 	if (result == -EAGAIN)
 		return error_set(error, -ETIMEDOUT, "the sandbox %s does not answer",
 				 execution->state.name);
