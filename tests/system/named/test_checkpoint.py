@@ -35,6 +35,16 @@ def test_they_can_be_applied(sentry, victim):
     box.do("rm")
 
 
+def test_they_outlast_a_suspension(sentry):
+    box = sentry.create()
+    box.sh("echo one > kept")
+    box.do("suspend")
+    box.do("resume")
+    assert kill(box)["status"] == "ended"
+    assert sentry.command("apply", "--sandbox", "box").returncode == 0
+    assert files_of(sentry.directory) == {"kept": "one\n"}
+
+
 def test_only_what_has_changed_is_saved_again(sentry):
     def saved():
         return {path.stat().st_size: path.stat().st_ino

@@ -409,9 +409,10 @@ static void record_end(struct life *life, int result, long change_count, struct 
 
 		syncfs(changes);
 	}
+	/* A suspended one keeps its checkpoint, since its snapshot goes when it wakes. */
 	if (named_state_save(state, error) < 0)
 		log_message("%s", error->message);
-	else if (change_count >= 0)
+	else if (state->status == NAMED_ENDED)
 		checkpoint_remove(state->path);
 
 	/* A limit has been explained to the commands already, and gives them its status. */
