@@ -58,6 +58,16 @@ def test_a_snapshot_serves_as_a_template(serve):
         service.create("mine")
 
 
+def test_each_copy_of_bash_draws_numbers_of_its_own(box):
+    box.run_code("unset SRANDOM", language="bash")  # as in a bash before 5.1
+    copies = box.fork(count=2)
+    runs = [one.run_code("echo $RANDOM $RANDOM", language="bash") for one in (box, *copies)]
+    assert len({"".join(run.logs.stdout) for run in runs}) == 3
+    assert not any(run.error for run in runs)
+    for copy in copies:
+        copy.kill()
+
+
 def test_a_paused_sandbox_holds_no_memory_and_keeps_its_commands(serve):
     service = serve("--total-memory", "1G")
     box = service.create()

@@ -11,12 +11,18 @@ __emit() {
 	printf "{\"type\":$1}\n" "${@:2}" >&"$__channel"
 }
 
+# Not from $SRANDOM, which bash has only since 5.1.
+__reseed() {
+	local __uuid
+	IFS= read -r __uuid </proc/sys/kernel/random/uuid && RANDOM=$((16#${__uuid:0:7}))
+}
+
 trap : INT
 while IFS= read -r -d '' -u "$__channel" __kind && IFS= read -r -d '' -u "$__channel" __value; do
 	case $__kind in
 	sync) __emit '"synced","id":"%s"' "$__value" ;;
 	env) printf -v __environment '%s %q=%q' "$__environment" "${__value%%=*}" "${__value#*=}" ;;
-	copied) if [[ $__value ]]; then export "${__value?}"; else RANDOM=$SRANDOM; fi ;;
+	copied) if [[ $__value ]]; then export "${__value?}"; else __reseed; fi ;;
 	run)
 		__emit '"number_of_executions","execution_count":%d' $((++__count))
 		# It is sourced, so that what it declares lasts and an interrupt can return from it.
