@@ -322,6 +322,12 @@ static int compare_changes(const void *first, const void *second)
 				   ((const struct change *)second)->path);
 }
 
+void change_set_sort(struct change_set *set)
+{
+	if (set->count > 0)
+		qsort(set->changes, set->count, sizeof(*set->changes), compare_changes);
+}
+
 /* Both versions stay in the set, so that `sentry diff` shows them. A touch yields to anything. */
 static void flag_rival_changes(struct change_set *set)
 {
@@ -384,8 +390,7 @@ int change_set_load(const char *directory, struct change_set *set, struct error 
 	set->contents = open(contents, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (set->directory < 0 || set->contents < 0)
 		return error_from_errno(error, "%s", contents);
-	if (set->count > 0)
-		qsort(set->changes, set->count, sizeof(*set->changes), compare_changes);
+	change_set_sort(set);
 	flag_rival_changes(set);
 	link_renames(set);
 	flag_missing_contents(set);

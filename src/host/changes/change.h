@@ -90,6 +90,7 @@ struct change_set {
 
 int change_set_load(const char *directory, struct change_set *set, struct error *error);
 void change_set_cleanup(struct change_set *set);
+void change_set_sort(struct change_set *set);
 struct change *change_set_find(const struct change_set *set, const char *path);
 
 /* If every change is made, leaves CHANGES_APPLIED in the directory, if it can. */

@@ -38,7 +38,7 @@ int changes_check_directory(const char *path, struct error *error)
 			 result == -ENOTEMPTY ? "; remove it, or name another" : "");
 }
 
-static bool has_anything_to_save(const struct sandbox_spec *spec)
+bool changes_can_be_saved(const struct sandbox_spec *spec)
 {
 	for (size_t i = 0; i < spec->view_count; i++) {
 		if (view_has_changes_to_save(&spec->view[i]))
@@ -50,7 +50,7 @@ static bool has_anything_to_save(const struct sandbox_spec *spec)
 int changes_saver_create(const struct sandbox_spec *spec, const char *directory,
 			 struct changes_saver **created, struct error *error)
 {
-	if (spec->rules.changes && !has_anything_to_save(spec))
+	if (spec->rules.changes && !changes_can_be_saved(spec))
 		return error_set(error, -EINVAL,
 				 "--changes %s: no mount is copy-on-write, so there would be none; "
 				 "use --cow in place of --rw or --ro",

@@ -5,6 +5,8 @@
 
 struct changes_saver;
 
+/* Whether any of its mounts has changes to save. */
+bool changes_can_be_saved(const struct sandbox_spec *spec);
 /* It must be missing, or empty. */
 int changes_check_directory(const char *path, struct error *error);
 /* Makes the directory if it is missing. `spec` must outlive the saver. */

@@ -99,18 +99,6 @@ static void move_to(struct change_set *set, struct change *change)
 	*change = (struct change){0};
 }
 
-static int compare_changes(const void *first, const void *second)
-{
-	return change_path_compare(((const struct change *)first)->path,
-				   ((const struct change *)second)->path);
-}
-
-static void sort(struct change_set *set)
-{
-	if (set->count > 0)
-		qsort(set->changes, set->count, sizeof(*set->changes), compare_changes);
-}
-
 struct change *waiting_find(const struct waiting *waiting, const char *path)
 {
 	struct change *change = change_set_find(&waiting->set, path);
@@ -377,7 +365,7 @@ int waiting_save(struct waiting *waiting, struct error *error)
 	for (size_t i = 0; i < aside->count; i++)
 		set->changes[set->count++] = aside->changes[i];
 	aside->count = 0;
-	sort(set);
+	change_set_sort(set);
 	return 0;
 }
 
@@ -393,6 +381,6 @@ int waiting_open(struct waiting *waiting, const char *home, const struct string_
 	if (waiting->set.contents < 0)
 		return error_from_errno(error, "cannot open %s", contents);
 	TRY(load_lists(waiting, trees, project, error));
-	sort(&waiting->set);
+	change_set_sort(&waiting->set);
 	return drop_superseded(waiting) > 0 ? save_lists(waiting, error) : 0;
 }

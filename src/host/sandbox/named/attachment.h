@@ -14,3 +14,6 @@ struct attachment {
 };
 
 void attachment_carry(struct parcel *parcel, struct attachment *attachment);
+/* Asks the launcher at the other end of `link`. `attachment` borrows from `parcel`. */
+int attachment_fetch(int link, struct parcel *parcel, struct attachment *attachment,
+		     struct error *error);

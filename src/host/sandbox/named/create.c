@@ -4,21 +4,13 @@
 #include <sys/wait.h>
 
 #include "base/host_fd.h"
+#include "host/changes/save.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/named/life.h"
 #include "host/snapshot/files.h"
 #include "host/spec/stored.h"
 #include "host/streams/closed_streams.h"
 #include "host/text/timestamp.h"
-
-static bool has_mount_to_save(const struct sandbox_spec *spec)
-{
-	for (size_t i = 0; i < spec->view_count; i++) {
-		if (view_has_changes_to_save(&spec->view[i]))
-			return true;
-	}
-	return false;
-}
 
 /* Changes are always saved at the end, so that none is dropped unseen. */
 static void describe(struct named_state *state, struct sandbox_spec *spec)
@@ -27,7 +19,7 @@ static void describe(struct named_state *state, struct sandbox_spec *spec)
 	spec->authority = string_format("%s/" AUTHORITY_FILE, state->path);
 	spec->is_named = true;
 	state->changes_were_asked_for = spec->rules.changes != NULL;
-	if (!spec->rules.changes && has_mount_to_save(spec))
+	if (!spec->rules.changes && changes_can_be_saved(spec))
 		spec->rules.changes = string_format("%s/" CHANGES_DIRECTORY, state->path);
 	free(state->changes);
 	state->changes = spec->rules.changes ? string_copy(spec->rules.changes) : NULL;

@@ -53,14 +53,7 @@ static int attach(struct execution *execution, struct error *error)
 {
 	execution->link = TRY(sandbox_dial(execution->state.path, CONTROL_SOCKET, error));
 	execution->connection = TRY(sandbox_connect_through(execution->link, error));
-	TRY(sandbox_call(execution->link, request_for(REQUEST_ATTACH, ""), &execution->parcel,
-			 error));
-	attachment_carry(&execution->parcel, &execution->attachment);
-	if (execution->parcel.failure)
-		return error_set(error, execution->parcel.failure,
-				 "cannot read the sandbox's answer: %s",
-				 errno_text(execution->parcel.failure));
-	return 0;
+	return attachment_fetch(execution->link, &execution->parcel, &execution->attachment, error);
 }
 
 /* The command. */

@@ -7,13 +7,7 @@
 static int attach(struct visit *visit, struct error *error)
 {
 	visit->link = TRY(sandbox_dial(visit->state.path, CONTROL_SOCKET, error));
-	TRY(sandbox_call(visit->link, request_for(REQUEST_ATTACH, ""), &visit->parcel, error));
-	attachment_carry(&visit->parcel, &visit->attachment);
-	if (visit->parcel.failure)
-		return error_set(error, visit->parcel.failure,
-				 "cannot read the sandbox's answer: %s",
-				 errno_text(visit->parcel.failure));
-	return 0;
+	return attachment_fetch(visit->link, &visit->parcel, &visit->attachment, error);
 }
 
 int visit_begin(struct visit *visit, const char *name, struct error *error)
