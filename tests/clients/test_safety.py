@@ -204,9 +204,13 @@ def test_stalled_strangers_and_a_greedy_sandbox_leave_room_for_others(serve):
         for _ in range(20):
             stall("GET /")
         lines = "".join(f"{name}: {value}\r\n" for name, value in inside(greedy).items())
-        for _ in range(4):
+
+        def is_refused():
+            # A new one each time, since an upload that meets the probe may itself be refused.
             stall(f"POST /files?path=a HTTP/1.1\r\n{lines}Content-Length: 9\r\n\r\n")
-        wait_until(lambda: service.request("GET", "/health", headers=inside(greedy))[0] == 429)
+            return service.request("GET", "/health", headers=inside(greedy))[0] == 429
+
+        wait_until(is_refused)
         assert service.request("GET", "/health", headers=inside(other))[0] == 204
 
 
