@@ -68,9 +68,11 @@ def test_a_tracked_file_or_half_of_a_rename_is_not_folded(sentry, repository):
     on_host(sentry, f"mkdir venv; echo old > venv/kept; git add -f venv; {GIT} commit -qm Keep")
     save(sentry, "echo new > venv/kept; echo x > added.o; git add -f added.o; mv numbers n.o; "
          "echo x > venv/other")
-    assert summary(sentry) == ["create added.o (file 644)", "rename n.o (from numbers)",
-                               "modify venv/kept", "ignored venv/ (1 created)",
-                               "git .git/ (2 created, 1 modified)"]
+    *changes, in_git = summary(sentry)
+    assert changes == ["create added.o (file 644)", "rename n.o (from numbers)",
+                       "modify venv/kept", "ignored venv/ (1 created)"]
+    # The new object's directory may hold a commit already, whose id depends on the time.
+    assert in_git in [f"git .git/ ({count} created, 1 modified)" for count in (1, 2)]
 
 
 def test_rules_need_no_repository_and_never_fold_the_current_directory(sentry, project):
