@@ -110,6 +110,12 @@ void goferfs_follow_replacement(struct gofer_inode *inode, struct gofer_call *ca
 	goferfs_settle_descriptors(inode);
 }
 
+bool goferfs_may_read_a_copy(const struct gofer_inode *inode)
+{
+	return (inode->flags & GOFER_MAY_BE_COPY) && inode->readable &&
+	       inode->readable != inode->writable;
+}
+
 static bool has_descriptor(const struct gofer_inode *inode, int access_mode)
 {
 	if (access_mode == O_RDONLY)
@@ -224,6 +230,9 @@ int goferfs_require_descriptor(struct dentry *dentry, int access_mode)
 
 	if (access_mode == O_RDONLY)
 		open_ahead(dentry);
+	/* Those who have a copy open must see what is written, so they move to the file too. */
+	if (access_mode == O_WRONLY && goferfs_may_read_a_copy(inode))
+		access_mode = O_RDWR;
 	if (has_descriptor(inode, access_mode))
 		return 0;
 

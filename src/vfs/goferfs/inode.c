@@ -48,7 +48,8 @@ void goferfs_inode_update(struct gofer_inode *inode, const struct gofer_attribut
 	base->atime = attributes->accessed;
 	base->mtime = attributes->modified;
 	base->ctime = attributes->changed;
-	inode->flags = attributes->flags;
+	/* The file may lose its mask while it is open, but the descriptor stays what it was. */
+	inode->flags = attributes->flags | (goferfs_may_read_a_copy(inode) ? GOFER_MAY_BE_COPY : 0);
 	inode->freshness = FRESH;
 }
 

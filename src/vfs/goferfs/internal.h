@@ -166,6 +166,8 @@ int goferfs_rename(struct dentry *from, struct dentry *to, unsigned flags);
 
 /* descriptors.c */
 
+/* Whether its descriptor for reading may be of a copy that the gofer has made for a mask. */
+bool goferfs_may_read_a_copy(const struct gofer_inode *inode);
 /* Makes sure that the inode has a descriptor for an O_ access mode. */
 int goferfs_require_descriptor(struct dentry *dentry, int access_mode);
 /* Takes ownership of `number`. */

@@ -83,6 +83,15 @@ def test_what_only_looks_like_credentials_is_shown(caller):
     assert (result.stdout, result.stderr) == ("".join(files.values()), "")
 
 
+@pytest.mark.parametrize("name, renamed", [("config", "config"), (".npmrc", ".npmrc"),
+                                           ("config", "plain")])
+def test_a_lookalike_that_is_open_shows_what_is_then_written(caller, name, renamed):
+    caller.write(name, "old\n", 0o640)
+    script = f"""exec 3< {name}; {RENAME} {name} {renamed}; echo new >> {renamed}
+        cat - {renamed} <&3; exec 3<&-; cat {renamed}; stat -c '%s %a %h' {renamed}"""
+    assert caller.sh(script, "--rw", ".") == "old\nnew\n" * 3 + "8 640 1\n"
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_npmrc_loses_only_its_tokens(caller, newline):
     kept = "\ufeffregistry=https://r.test/\n//b.test/:_authToken=${TOKEN}\n"
