@@ -13,6 +13,16 @@ target_compile_options(product_flags INTERFACE
   -fPIE -fno-strict-aliasing -fstack-protector-strong -fstack-clash-protection)
 target_link_options(product_flags INTERFACE -Wl,-z,relro,-z,now,-z,noexecstack)
 
+# Each of a sandbox's processes reads the relocations at its start. glibc 2.36 takes them packed.
+include(CheckCSourceRuns)
+set(CMAKE_REQUIRED_LINK_OPTIONS -static-pie -Wl,--fatal-warnings,-z,pack-relative-relocs)
+check_c_source_runs("int value, *pointer = &value; int main(void) { return pointer != &value; }"
+  CAN_PACK_RELOCATIONS)
+unset(CMAKE_REQUIRED_LINK_OPTIONS)
+if(CAN_PACK_RELOCATIONS)
+  target_link_options(product_flags INTERFACE -Wl,-z,pack-relative-relocs)
+endif()
+
 # A local that the code forgets to set then carries nothing of the sentry's to a guest. GCC 12 has it.
 include(CheckCCompilerFlag)
 check_c_compiler_flag(-ftrivial-auto-var-init=zero CAN_ZERO_LOCALS)

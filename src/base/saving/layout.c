@@ -38,6 +38,7 @@ static uint32_t link_offset(const struct layout *layout, const char *path)
 static void resolve(struct layout *layout)
 {
 	layout->resolved = true;
+	layout->describe(layout);
 	for (struct field *field = layout->fields; field < layout->fields + layout->field_count;
 	     field++) {
 		if (field->target_name) {

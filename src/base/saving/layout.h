@@ -129,10 +129,11 @@ struct field {
 struct layout {
 	const char *name;
 	size_t size;
-	struct field *fields;
-	size_t field_count;
+	void (*describe)(struct layout *layout);
 
 	/* Filled in at the first use. */
+	struct field *fields;
+	size_t field_count;
 	bool resolved;
 	uint32_t counter_place; /* one more than the offset of a RECOUNTED field, or 0 */
 	const struct field *container, *note;
@@ -148,16 +149,23 @@ struct saved_symbol {
 /* clang-format off */
 #define GATHERED_(list) __attribute__((used, section(list)))
 
+/*
+ * The fields are made at first use. As static data they would hold pointers, which every process
+ * would relocate at its start, into pages of its own.
+ */
 #define LAYOUT(layout_name, type, ...)                                                             \
-	__attribute__((used)) static void describe_##layout_name(void)                             \
+	static void describe_##layout_name(struct layout *layout)                                  \
 	{                                                                                          \
 		typedef type described __attribute__((unused));                                    \
-		static struct field fields[] = {__VA_ARGS__};                                      \
-		static struct layout layout = {#layout_name, sizeof(type), fields,                 \
-					       ARRAY_SIZE(fields)};                                \
-		GATHERED_("saved_layouts") static struct layout *const row = &layout;              \
+		struct field made[] = {__VA_ARGS__};                                               \
+		static struct field fields[ARRAY_SIZE(made)];                                      \
+		layout->fields = __builtin_memcpy(fields, made, sizeof(made));                     \
+		layout->field_count = ARRAY_SIZE(made);                                            \
 	}                                                                                          \
-	struct swallow_semicolon
+	static struct layout layout_of_##layout_name = {#layout_name, sizeof(type),                \
+							describe_##layout_name};                   \
+	GATHERED_("saved_layouts") static struct layout *const row_of_layout_##layout_name =       \
+		&layout_of_##layout_name
 
 /*
  * Gives a name to a function or a constant table that `field` of the layout `owner` may point to.
