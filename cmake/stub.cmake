@@ -12,6 +12,8 @@ target_compile_options(stub_flags INTERFACE
   -O2 -fPIE -ffreestanding -fno-builtin -mgeneral-regs-only -fno-strict-aliasing
   -fno-stack-protector -fno-stack-clash-protection -fcf-protection=none
   -fno-asynchronous-unwind-tables -fno-sanitize=all -U_FORTIFY_SOURCE)
+# Clang's unrolled loops would make the stub outgrow its place.
+target_compile_options(stub_flags INTERFACE $<$<C_COMPILER_ID:Clang>:-fno-unroll-loops>)
 target_link_options(stub_flags INTERFACE
   -nostdlib -static -no-pie -Wl,--build-id=none,-e,0 -T ${stub_dir}/stub.ld)
 
