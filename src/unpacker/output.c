@@ -13,11 +13,12 @@
 
 static struct {
 	uint64_t size, room, written;
-} output = {.size = EROFS_BLOCK_BYTES}; /* the first block has the superblock */
+} output;
 
 void output_init(uint64_t room)
 {
-	output.room = room;
+	/* The first block has the superblock. */
+	output = (typeof(output)){.size = EROFS_BLOCK_BYTES, .room = room};
 }
 
 uint64_t output_size(void)

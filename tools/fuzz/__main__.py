@@ -5,6 +5,7 @@ A corpus grows in build-fuzz/work/TARGET/corpus. An input that finds a fault is 
 
 import argparse
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -25,13 +26,26 @@ def workplace(target: Target) -> Path:
     return directory
 
 
+def edges_to_reports(paths: set[str]) -> int:
+    """Each check of UBSan's adds an edge that leads only to its report."""
+    objects = [found for path in paths for found in FUZZING_BUILD.glob(
+        f"CMakeFiles/layer_*.dir/src/{path.rpartition('/src/')[2]}.o")]
+    if not objects:
+        return 0
+    relocations = subprocess.run(["objdump", "-r", *objects], stdout=subprocess.PIPE, check=True)
+    return relocations.stdout.count(b"__ubsan_handle_")
+
+
 def coverage(target: Target, log: str) -> str:
-    """Many edges lead only to a sanitizer's report, so no clean run reaches them all."""
-    counts = [(int(reached), int(edges)) for reached, edges, path in FUNCTION_LINE.findall(log)
-              if any(re.search(f"/src/(arch/[^/]+/)?{source}", path) for source in target.sources)]
-    reached, edges = sum(pair[0] for pair in counts), sum(pair[1] for pair in counts)
-    return (f"{sum(pair[0] > 0 for pair in counts)} of {len(counts)} functions and {reached} of "
-            f"{edges} edges in {', '.join(target.sources)}")
+    functions = [(int(reached), int(edges), path)
+                 for reached, edges, path in FUNCTION_LINE.findall(log)
+                 if any(re.search(f"/src/(arch/[^/]+/)?{source}", path)
+                        for source in target.sources)]
+    reached, edges = (sum(int(function[i]) for function in functions) for i in (0, 1))
+    possible = edges - edges_to_reports({function[2] for function in functions})
+    return (f"{sum(function[0] > 0 for function in functions)} of {len(functions)} functions and "
+            f"{reached} of {possible} edges ({edges} with those to UBSan's reports) in "
+            f"{', '.join(target.sources)}")
 
 
 def fuzz(target: Target, seconds: int) -> bool:

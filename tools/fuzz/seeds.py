@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import random
 import ssl
 import stat
 import struct
@@ -17,6 +18,8 @@ from tools.test import behaviour
 
 FIRST_TAG = 0xf0
 TAG_32_BITS = 0xfe
+PHRASE_BIT = 0x80
+MODES = [0, 1, 4, 5, 8, 16, 17]  # of enum scripted_mode
 
 
 def numbers(*values: int) -> bytes:
@@ -41,8 +44,19 @@ def _recording(test: tuple[str, str]) -> bytes:
     return content[8:][:int.from_bytes(content[:8], "little")]
 
 
+def phrases(stride: int) -> Iterator[bytes]:
+    """Random scripts, the same in every run. Each keeps to three vocabularies and two tasks."""
+    for seed in range(0, 200, stride):
+        source = random.Random(seed)
+        vocabularies = source.randbytes(3)
+        yield bytes([source.choice(MODES)]) + b"".join(
+            bytes([PHRASE_BIT | source.choice([2, 2, 3]), source.choice(vocabularies)])
+            + source.randbytes(7) for _ in range(60))
+
+
 def calls(stride: int) -> Iterator[bytes]:
-    """The calls that behaviour tests make, in each mode in turn."""
+    """The calls that behaviour tests make, in each mode in turn, and phrases."""
+    yield from phrases(stride)
     build("recording_sentry", "behaviour_tests")
     tests = [(subject, name) for subject in behaviour.subjects()
              for name in behaviour.test_names(subject)]
@@ -158,6 +172,15 @@ def mailbox(stride: int) -> Iterator[bytes]:
                + numbers(8192, 100) + write + numbers(8293, 5000) + get_fpu + set_fpu + order
                + commit + repeat_order + event(0) + swap + event(0, 1) + order + run + repeat_order
                + b"\5" + numbers(200) + record(bytes(8)) + event(1))
+
+
+def patching(stride: int) -> Iterator[bytes]:
+    call = b"\x0f\x05"
+    for start in (0, 56, 4085):
+        for threads in (0, 1):
+            yield bytes([threads]) + numbers(start) + b"\6\x90\xb8\0\0\0\0" + call
+            for padding in (b"\xcc" * 20, bytes.fromhex("662e0f1f840000000000 0f1f00")):
+                yield bytes([threads]) + numbers(start) + b"\0" + call + b"\xc3" + padding
 
 
 def dns(stride: int) -> Iterator[bytes]:

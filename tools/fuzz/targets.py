@@ -10,12 +10,13 @@ from tools.common import process
 from tools.common.process import Command, Finished
 from tools.common.project import BUILD, CORES, PLAIN_ENVIRONMENT, SANITIZED_BUILD, build
 from tools.common.results import Result, verdict
-from tools.fuzz import seeds
+from tools.fuzz import seeds, stored_seeds
 
 # The counted heap finds leaks. Filling whole blocks lets a target see one that was never written.
+# The sentry's own options turn symbols off, and then libFuzzer reports no coverage.
 SANITIZER_FLAGS = [
     "--env", "ASAN_OPTIONS=detect_leaks=0:max_malloc_fill_size=1048576:handle_sigill=1:"
-    "allocator_may_return_null=1:quarantine_size_mb=32",
+    "allocator_may_return_null=1:quarantine_size_mb=32:symbolize=1",
     "--env", "UBSAN_OPTIONS=print_stacktrace=1"]
 SHORT_PASS_STRIDE = 8
 SECONDS_A_SHORT_PASS = 300
@@ -44,6 +45,12 @@ class Target:
 
 TARGETS = {target.name: target for target in [
     Target("calls", seeds.calls, 8192, 600, ("syscalls", "sentry", "vfs", "sockets", "procfs")),
+    Target("namespaces", seeds.phrases, 1024, 100, ("vfs/namespaces", "vfs/unionfs", "vfs/landlock",
+                                                    "vfs/tree/mount", "vfs/tree/propagation")),
+    Target("hostfs", seeds.phrases, 1024, 30, ("vfs/goferfs", "vfs/overlay", "vfs/tmpfs/spill",
+                                               "vfs/files/host_locks")),
+    Target("journal", seeds.phrases, 1024, 100, ("sentry/shortcuts", "sentry/futex/board")),
+    Target("patching", seeds.patching, 400, 2000, ("platform/seccomp/patch",)),
     Target("loader", seeds.loader, 1024, 300, ("sentry/exec",)),
     Target("mailbox", seeds.mailbox, 1024, 1000, ("platform/spaces",)),
     Target("packets", seeds.packets, 4096, 3000, ("netstack",)),
@@ -66,6 +73,14 @@ TARGETS = {target.name: target for target in [
                                          "host/oci/seccomp_profile", "host/oci/engine_json",
                                          "host/cgroup/oci")),
     Target("snapshot", seeds.snapshot, 65536, 1000, ("base/saving/reader",)),
+    Target("image", stored_seeds.image, 8192, 500, ("base/erofs", "vfs/imagefs")),
+    Target("layers", stored_seeds.layers, 8192, 200, ("unpacker/layer.c", "unpacker/file_tree",
+                                                      "unpacker/erofs_writer")),
+    Target("changes", stored_seeds.changes, 1024, 100, tuple(
+        f"host/changes/{name}" for name in ["report", "judge", "change", "plan", "apply.c"])),
+    Target("git_index", stored_seeds.git_index, 2048, 2000, ("gofer/git_index",)),
+    Target("git_config", stored_seeds.git_config, 1024, 1000, ("host/held/settings",
+                                                               "host/held/harmless_settings")),
     Target("policy", seeds.policy, 2048, 1000, ("host/options", "host/text/json_reader")),
 ]}
 

@@ -21,12 +21,12 @@
 #include "vfs/tree/setup.h"
 #include "vfs/vfs.h"
 
-#define USUAL_HEAP (32 * MIB)
+#define USUAL_HEAP (64 * MIB)
 #define LITTLE_HEAP (256 * KIB)
 #define ORDINARY_ID 1000
 #define WORK "/tmp"
 
-struct input minimal_program(void)
+static struct input minimal_program(void)
 {
 	static const struct {
 		Elf64_Ehdr header;
@@ -46,6 +46,14 @@ struct input minimal_program(void)
 	return (struct input){(const uint8_t *)&file, sizeof(file)};
 }
 
+struct scenario scenario_from(const uint8_t *data, size_t size)
+{
+	struct input input = {data, size};
+	unsigned mode = input_byte(&input);
+
+	return (struct scenario){mode, minimal_program(), input};
+}
+
 static struct sandbox_spec *spec_for_all_inputs(void)
 {
 	static struct sandbox_spec spec = {.directory = "/"};
@@ -58,32 +66,46 @@ static struct sandbox_spec *spec_for_all_inputs(void)
 	return &spec;
 }
 
+/* Those that the phrases name. */
+static void make_files(struct caller *root)
+{
+	static const char *const directories[] = {WORK "/d", WORK "/d/e",  WORK "/m",	WORK "/u",
+						  WORK "/w", "/dev/shm/u", "/dev/shm/w"};
+	static const char *const files[] = {WORK "/f", WORK "/d/f", WORK "/d/e/f", WORK "/d/d/f"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
+		ASSERT(setup_directory(root, directories[i], 0777) == 0);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		ASSERT(setup_file(root, files[i], 0666, "lower", strlen("lower")) == 0);
+	ASSERT(setup_symlink(root, "f", WORK "/l") == 0);
+}
+
 static void cover_with_overlay(struct caller *root, struct vfs *vfs)
 {
 	AUTO(path) struct path lower = {0};
 	AUTO(filesystem) struct filesystem *overlay = NULL;
 
-	ASSERT(setup_file(root, WORK "/file", 0666, "lower", strlen("lower")) == 0);
-	ASSERT(setup_file(root, WORK "/a/b", 0666, "lower", strlen("lower")) == 0);
-	ASSERT(setup_symlink(root, "file", WORK "/link") == 0);
 	ASSERT(path_lookup(root, NULL, WORK, 0, &lower) == 0);
 	ASSERT(overlay_create(vfs, lower.dentry->fs, NULL, &overlay) == 0);
 	ASSERT(setup_mount(root, WORK, overlay->root, "overlay", 0) == 0);
 }
 
-static void furnish(struct fs_context *fs, struct vfs *vfs, unsigned mode, struct input program)
+static void furnish(struct fs_context *fs, struct vfs *vfs, const struct scenario *scenario)
 {
 	AUTO(setup_caller) struct caller root = {0};
 	AUTO(path) struct path work = {0};
-	struct input loader = minimal_program();
+	struct input program = scenario->program, loader = minimal_program();
 
 	ASSERT(setup_caller_init(&root, fs, 0, 0) == 0);
 	ASSERT(setup_file(&root, "/program", 0755, program.bytes, program.length) == 0);
 	ASSERT(setup_file(&root, "/loader", 0755, loader.bytes, loader.length) == 0);
-	if (mode & MODE_OVERLAY)
+	make_files(&root);
+	if (scenario->mode & MODE_OVERLAY)
 		cover_with_overlay(&root, vfs);
 	ASSERT(path_lookup(&root, NULL, WORK, 0, &work) == 0);
 	fs_context_set_cwd(fs, &work);
+	if (scenario->furnish)
+		scenario->furnish(&root, scenario->mode);
 }
 
 static int prepare_first_task(struct task *task, void *mode)
@@ -126,8 +148,7 @@ static struct {
 	const struct container_spec *spec;
 	struct container *container;
 	struct guest_tree tree;
-	unsigned mode;
-	struct input program;
+	const struct scenario *scenario;
 	bool has_ended;
 } life;
 
@@ -136,8 +157,8 @@ static void live(void *unused)
 	struct error error;
 
 	ASSERT(guest_tree_build(&life.tree, life.spec, life.container, NULL, &error) == 0);
-	furnish(life.tree.fs, life.container->kernel->options.vfs, life.mode, life.program);
-	run_program(life.container, life.tree.fs, life.mode);
+	furnish(life.tree.fs, life.container->kernel->options.vfs, life.scenario);
+	run_program(life.container, life.tree.fs, life.scenario->mode);
 	life.has_ended = true;
 }
 
@@ -156,10 +177,12 @@ static void choose_log(bool quiet)
 	log_set_fd(quiet ? null : STDERR_FILENO);
 }
 
-void scripted_kernel_run(unsigned mode, struct input program, struct input script)
+void scripted_kernel_run(const struct scenario *scenario)
 {
+	unsigned mode = scenario->mode;
+	size_t heap_before = heap_in_use();
 	struct container_spec spec = spec_container(spec_for_all_inputs());
-	struct kernel_options options = {.platform = scripted_platform(),
+	struct kernel_options options = {.platform = scripted_platform(mode & MODE_SHORTCUTS),
 					 .host_vm = DEFAULT_VM_SETTINGS,
 					 .handle_syscall = syscall_dispatch,
 					 .memory_bytes = GIB,
@@ -173,10 +196,10 @@ void scripted_kernel_run(unsigned mode, struct input program, struct input scrip
 	ASSERT(vfs_create(&options.vfs) == 0);
 	options.vfs->memory_budget->max_bytes = USUAL_HEAP / 2;
 	ASSERT(kernel_create(&options, &kernel) == 0);
-	scripted_platform_begin(kernel, program, script);
+	scripted_platform_begin(kernel, scenario->program, scenario->script);
 	ASSERT(procfs_register_types(kernel) == 0 && devices_register(options.vfs) == 0 &&
 	       mqueue_register_type(options.vfs) == 0);
-	life = (__typeof__(life)){.spec = &spec, .mode = mode, .program = program};
+	life = (__typeof__(life)){.spec = &spec, .scenario = scenario};
 	ASSERT(container_create(kernel, kernel->root_pids, &life.container) == 0);
 	ASSERT(fiber_create(live, NULL));
 
@@ -190,6 +213,8 @@ void scripted_kernel_run(unsigned mode, struct input program, struct input scrip
 	kernel_destroy(kernel);
 	vfs_destroy(options.vfs);
 	scripted_platform_end();
-	ASSERT(heap_in_use() == 0);
+	if (scenario->clear_up)
+		scenario->clear_up();
+	ASSERT(heap_in_use() == heap_before);
 	ASSERT(timer_queue_next(loop_timers()) == NO_DEADLINE);
 }

@@ -3,11 +3,15 @@
 #include <stdlib.h>
 
 #include "base/loop.h"
+#include "platform/shortcuts.h"
 #include "sentry/task.h"
 #include "support/script.h"
 
 #define MAX_THREADS 32
 #define LOWEST_ADDRESS 16
+#define SPARE_ROOM_BYTES (8 * KIB)
+/* A phrase is for the thread whose id comes soonest after its byte, in a ring of this size. */
+#define TASK_RING 8
 /* Past this a step's copies fault, or one huge length would take seconds. */
 #define BYTES_A_STEP (256 * KIB)
 #define LONGEST_SLEEP (10 * SECOND)
@@ -22,6 +26,7 @@ struct space {
 	bool dead;
 	void (*died)(void *context);
 	void *died_context;
+	struct futex_board futex_board;
 };
 
 struct thread {
@@ -30,22 +35,34 @@ struct thread {
 	struct task *task; /* the last to run on it */
 	bool interrupted, chosen;
 	struct fpu_state fpu;
+
+	struct step step; /* its last */
+	bool awaits_result;
+	uint64_t result; /* of the call that began its last phrases */
+
+	struct shortcuts shortcuts;
+	uint8_t spare_room[SPARE_ROOM_BYTES];
 };
 
 static struct platform {
 	struct kernel *kernel;
 	struct input script;
 	bool may_say_uninitialized;
-	struct input records[SCRIPT_MAX_RECORDS];
-	size_t record_count, next_record, bytes_left;
+	struct step step; /* the last of any thread */
+	size_t next_record, bytes_left;
 	unsigned stalls; /* since the last step */
 	struct list waiting;
 	size_t threads;
 	nanos now;
 } guest;
 
-struct platform *scripted_platform(void)
+static bool has_shortcuts;
+static _Alignas(struct name_cache) char name_cache[NAME_CACHE_BYTES];
+
+struct platform *scripted_platform(bool with_shortcuts)
 {
+	has_shortcuts = with_shortcuts;
+	memset(name_cache, 0, sizeof(struct name_cache));
 	return &guest;
 }
 
@@ -53,6 +70,15 @@ static bool looks_uninitialized(struct input input)
 {
 	return memmem(input.bytes, input.length,
 		      (uint8_t[]){UNINITIALIZED_BYTE, UNINITIALIZED_BYTE}, 2);
+}
+
+static void check_initialized(const void *bytes, size_t size)
+{
+	uint8_t uninitialized[7];
+
+	memset(uninitialized, UNINITIALIZED_BYTE, sizeof(uninitialized));
+	ASSERT(guest.may_say_uninitialized ||
+	       !memmem(bytes, size, uninitialized, sizeof(uninitialized)));
 }
 
 void scripted_platform_begin(struct kernel *kernel, struct input program, struct input script)
@@ -96,14 +122,24 @@ const struct platform_layout *platform_layout(const struct platform *platform)
 
 static bool give_step(bool to_anyone)
 {
+	uint8_t wanted = guest.script.bytes[0];
+	bool is_phrase = script_has_phrase_next(guest.script);
+	struct thread *nearest = NULL;
+	unsigned least = TASK_RING;
+
 	LIST_EACH(thread, &guest.waiting, struct thread, link) {
-		if (to_anyone || (uint8_t)task_id(thread->task) == guest.script.bytes[0]) {
-			thread->chosen = true;
-			fiber_wake(thread->task->fiber);
-			return true;
+		uint8_t distance = task_id(thread->task) - wanted;
+
+		if (distance % TASK_RING < least && (to_anyone || is_phrase || distance == 0)) {
+			nearest = thread;
+			least = distance % TASK_RING;
 		}
 	}
-	return false;
+	if (!nearest)
+		return false;
+	nearest->chosen = true;
+	fiber_wake(nearest->task->fiber);
+	return true;
 }
 
 static void interrupt_blocked_calls(void)
@@ -139,55 +175,76 @@ void platform_wait(struct platform *platform, nanos deadline)
 	}
 }
 
-static struct stop stop_that_is_no_call(uint64_t choice)
+static struct stop stop_that_is_no_call(const struct step *step)
 {
 	static const int signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
-	struct stop stop = {.reason = STOP_FAULT, .fault.signal = signals[choice / 4 % 5]};
 
-	if (choice % 4 == 0)
+	if (step->number % 4 == 0)
 		return (struct stop){.reason = STOP_INTERRUPT};
-	if (choice % 4 == 1)
+	if (step->number % 4 == 1)
 		return (struct stop){.reason = STOP_COMMIT_FAILED, .number = -ENOMEM};
-	stop.fault.code = input_byte(&guest.script);
-	stop.fault.address = input_number(&guest.script);
-	return stop;
+	return (struct stop){.reason = STOP_FAULT,
+			     .fault = {signals[step->number / 4 % 5], (uint8_t)step->arguments[0],
+				       step->arguments[1]}};
 }
 
-static void take_step(struct registers *regs, struct stop *stop)
+static void stop_with_step(const struct step *step, struct registers *regs, struct stop *stop)
 {
 	uint64_t *arguments[] = {&regs->rdi, &regs->rsi, &regs->rdx,
 				 &regs->r10, &regs->r8,	 &regs->r9};
+	size_t count = step->phrase ? SYSCALL_ARGUMENTS : script_argument_count(step->number);
 
-	input_byte(&guest.script);
-	long number = (long)(input_number(&guest.script) % (SYSCALL_LIMIT + 20));
-	for (size_t i = 0; i < script_argument_count(number); i++)
-		*arguments[i] = input_number(&guest.script);
-	*stop = number < SYSCALL_LIMIT ? (struct stop){.reason = STOP_CALL, .number = number}
-				       : stop_that_is_no_call(number);
-
-	guest.record_count = input_byte(&guest.script) & SCRIPT_MAX_RECORDS;
-	for (size_t i = 0; i < guest.record_count; i++)
-		guest.records[i] = input_record(&guest.script);
+	for (size_t i = 0; i < count; i++)
+		*arguments[i] = step->arguments[i];
+	*stop = step->number < SYSCALL_LIMIT
+			? (struct stop){.reason = STOP_CALL, .number = step->number}
+			: stop_that_is_no_call(step);
+	guest.step = *step;
 	guest.next_record = 0;
 	guest.bytes_left = BYTES_A_STEP;
-	guest.stalls = 0;
 }
 
-void thread_run(struct thread *thread, struct registers *regs, struct stop *stop)
+/* False if the thread is stopped first. */
+static bool await_step(struct thread *thread)
 {
-	thread->task = CONTAINER_OF(regs, struct task, regs);
-	thread->chosen = thread->interrupted = false;
+	if (thread->step.phrase && thread->step.phrase->continues && !thread->space->dead) {
+		script_continue(&thread->step, thread->result);
+		return true;
+	}
+	thread->chosen = false;
 	list_append(&guest.waiting, &thread->link);
 	while (!thread->chosen && !thread->interrupted && !thread->space->dead)
 		fiber_park();
 	list_remove(&thread->link);
+	if (!thread->chosen || thread->space->dead)
+		return false;
+	script_take_step(&guest.script, thread->result, &thread->step);
+	thread->awaits_result = true;
+	guest.stalls = 0;
+	return true;
+}
 
-	if (thread->space->dead)
-		*stop = (struct stop){.reason = STOP_DEAD};
-	else if (thread->chosen)
-		take_step(regs, stop);
-	else
-		*stop = (struct stop){.reason = STOP_INTERRUPT};
+void thread_run(struct thread *thread, struct registers *regs, struct stop *stop)
+{
+	const struct step *step = &thread->step;
+
+	thread->task = CONTAINER_OF(regs, struct task, regs);
+	thread->interrupted = false;
+	if (thread->awaits_result)
+		thread->result = registers_result(regs);
+	thread->awaits_result = false;
+	if (has_shortcuts) {
+		check_initialized(&thread->shortcuts, sizeof(thread->shortcuts));
+		check_initialized(thread->spare_room, sizeof(thread->spare_room));
+	}
+	while (await_step(thread)) {
+		if (!step->phrase || !step->phrase->act) {
+			stop_with_step(step, regs, stop);
+			return;
+		}
+		step->phrase->act(thread->task, step);
+	}
+	*stop = (struct stop){.reason = thread->space->dead ? STOP_DEAD : STOP_INTERRUPT};
 }
 
 void thread_interrupt(struct thread *thread)
@@ -380,17 +437,27 @@ static size_t allowance(guest_addr address, size_t size)
 	return size;
 }
 
+static struct input find_bytes_at(guest_addr address)
+{
+	for (size_t i = 0; i < SYSCALL_ARGUMENTS; i++) {
+		struct input bytes = guest.step.pointed_to[i];
+		size_t skipped = address - (uintptr_t)bytes.bytes;
+
+		if (skipped < bytes.length)
+			return (struct input){bytes.bytes + skipped, bytes.length - skipped};
+	}
+	return guest.next_record < guest.step.record_count ? guest.step.records[guest.next_record++]
+							   : (struct input){(const uint8_t *)""};
+}
+
 size_t space_read(struct space *space, void *to, guest_addr from, size_t size)
 {
-	struct input record = {0};
-
 	size = allowance(from, size);
-	if (size > 0 && guest.next_record < guest.record_count)
-		record = guest.records[guest.next_record++];
-	if (size > 0)
-		memset(to, 0, size);
-	if (size > 0 && record.length > 0)
-		memcpy(to, record.bytes, MIN(size, record.length));
+	if (size > 0) {
+		struct input bytes = find_bytes_at(from);
+
+		input_fill(&bytes, to, size);
+	}
 	return size;
 }
 
@@ -398,15 +465,12 @@ size_t space_read(struct space *space, void *to, guest_addr from, size_t size)
 size_t space_write(struct space *space, guest_addr to, const void *from, size_t size)
 {
 	static uint8_t sink[BYTES_A_STEP];
-	uint8_t uninitialized[7];
 
 	size = allowance(to, size);
 	if (size == 0)
 		return 0;
 	memcpy(sink, from, size);
-	memset(uninitialized, UNINITIALIZED_BYTE, sizeof(uninitialized));
-	ASSERT(guest.may_say_uninitialized ||
-	       !memmem(sink, size, uninitialized, sizeof(uninitialized)));
+	check_initialized(sink, size);
 	return size;
 }
 
@@ -452,21 +516,23 @@ void thread_patch_call(struct thread *thread, const struct registers *regs, long
 {
 }
 
-/* It has no shortcuts. */
+/* Shortcuts. */
 
 struct shortcuts *thread_shortcuts(struct thread *thread)
 {
-	return NULL;
+	return has_shortcuts ? &thread->shortcuts : NULL;
 }
 
 struct name_cache *platform_name_cache(struct platform *platform)
 {
-	return NULL;
+	return has_shortcuts ? (struct name_cache *)name_cache : NULL;
 }
 
 uint8_t *thread_deferred_writes(struct thread *thread)
 {
-	return NULL;
+	static uint8_t bytes[DEFERRED_WRITE_BYTES] = "deferred";
+
+	return bytes;
 }
 
 void platform_wake_futex_place(struct futex_place *place)
@@ -475,14 +541,16 @@ void platform_wake_futex_place(struct futex_place *place)
 
 struct futex_board *space_futex_board(struct space *space)
 {
-	return NULL;
+	return has_shortcuts ? &space->futex_board : NULL;
 }
 
 void platform_erase_names(struct platform *platform)
 {
+	memset(name_cache + sizeof(struct name_cache), 0,
+	       sizeof(name_cache) - sizeof(struct name_cache));
 }
 
 struct spare_room thread_spare_room(struct thread *thread, size_t wanted)
 {
-	return (struct spare_room){0};
+	return (struct spare_room){thread->spare_room, 0, MIN(wanted, SPARE_ROOM_BYTES)};
 }

@@ -4,7 +4,7 @@
 #include "sentry/kernel.h"
 #include "support/input.h"
 
-struct platform *scripted_platform(void);
+struct platform *scripted_platform(bool with_shortcuts);
 /* Between these two, the kernel's tasks follow the script. Its end ends the main process. */
 void scripted_platform_begin(struct kernel *kernel, struct input program, struct input script);
 void scripted_platform_end(void);

@@ -1,11 +1,16 @@
-/* Sequences of system calls: a byte of enum scripted_mode, then a script. */
+/* Sequences of system calls, recorded or from every vocabulary. */
 #include "support/scripted_kernel.h"
+
+const struct dialect dialect = {
+	.has_plain_steps = true,
+	VOCABULARIES(&about_files, &about_memory, &about_mounts, &about_namespaces,
+		     &about_processes, &about_proc, &about_sockets, &about_waiting),
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct input input = {data, size};
-	unsigned mode = input_byte(&input);
+	struct scenario scenario = scenario_from(data, size);
 
-	scripted_kernel_run(mode, minimal_program(), input);
+	scripted_kernel_run(&scenario);
 	return 0;
 }

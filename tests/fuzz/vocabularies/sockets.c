@@ -1,0 +1,127 @@
+/* Unix, IP and netlink sockets. */
+#include <fcntl.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "support/phrases.h"
+
+/* In network byte order. */
+#define PORT 0x581b
+#define LOOPBACK 0x0100007f
+#define GROUP 0x010000e0
+
+#define UNIX_TYPE NUMBERS(SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM | SOCK_NONBLOCK)
+#define IP_TYPE NUMBERS(SOCK_STREAM, SOCK_DGRAM, SOCK_STREAM | SOCK_NONBLOCK)
+#define UNIX_ADDRESS OBJECTS(struct sockaddr_un, {AF_UNIX, "s"}, {AF_UNIX, "\0a"}, {AF_UNIX, "n"})
+#define IP_ADDRESS                                                                                 \
+	OBJECTS(struct sockaddr_in, {AF_INET, PORT, {LOOPBACK}}, {AF_INET, PORT}, {AF_INET},       \
+		{AF_INET, PORT, {GROUP}}, {AF_UNSPEC})
+#define IP6_ADDRESS                                                                                \
+	OBJECTS(struct sockaddr_in6, {AF_INET6, PORT, 0, IN6ADDR_LOOPBACK_INIT}, {AF_INET6, PORT})
+#define SENDING NUMBERS(0, MSG_DONTWAIT | MSG_NOSIGNAL, MSG_OOB | MSG_NOSIGNAL, MSG_MORE)
+#define RECEIVING                                                                                  \
+	NUMBERS(MSG_DONTWAIT, 0, MSG_PEEK | MSG_DONTWAIT, MSG_WAITALL, MSG_OOB, MSG_ERRQUEUE,      \
+		MSG_TRUNC | MSG_DONTWAIT)
+#define SWITCH OBJECTS(int, 1, 0, 2, 5000, -1)
+#define SOCKET_OPTION                                                                              \
+	NUMBERS(SO_REUSEADDR, SO_REUSEPORT, SO_KEEPALIVE, SO_BROADCAST, SO_SNDBUF, SO_RCVBUF,      \
+		SO_OOBINLINE, SO_PASSCRED, SO_RCVLOWAT, SO_TIMESTAMP, SO_PEEK_OFF, SO_ERROR,       \
+		SO_PEERCRED, SO_LINGER, SO_RCVTIMEO, SO_BINDTODEVICE)
+#define LOW_OPTION NUMBERS(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 18, 25, 26, 33, 34, 49)
+#define LEVEL NUMBERS(IPPROTO_TCP, IPPROTO_IP, IPPROTO_IPV6, IPPROTO_UDP)
+
+/* clang-format off */
+#define MESSAGE(index, level, type, count, ...)                                                    \
+	{{.msg_iov = (struct iovec *)&messages[index].data, .msg_iovlen = 1,                       \
+	  .msg_control = (void *)&messages[index].control, .msg_controllen = CMSG_SPACE(4 * (count))}, \
+	 {(void *)0x10000000, 100}, {CMSG_LEN(4 * (count)), level, type, {__VA_ARGS__}}}
+
+static const struct {
+	struct msghdr header;
+	struct iovec data;
+	struct {
+		size_t length;
+		int level, type, words[4];
+	} control;
+} messages[] = {
+	MESSAGE(0, SOL_SOCKET, SCM_RIGHTS, 1, 3),
+	MESSAGE(1, SOL_SOCKET, SCM_RIGHTS, 3, 4, 5, 3),
+	MESSAGE(2, SOL_SOCKET, SCM_CREDENTIALS, 3, 2, 0, 0),
+	MESSAGE(3, IPPROTO_IP, IP_PKTINFO, 3, 1, LOOPBACK, LOOPBACK),
+};
+
+struct link_request {
+	struct nlmsghdr header;
+	struct ifinfomsg link;
+};
+
+struct address_request {
+	struct nlmsghdr header;
+	struct ifaddrmsg address;
+	struct rtattr attribute;
+	uint32_t value;
+};
+
+#define DUMP(type) {{sizeof(struct link_request), type, NLM_F_REQUEST | NLM_F_DUMP}}
+#define OF_LINK(type, flags)                                                                       \
+	{{sizeof(struct link_request), type, NLM_F_REQUEST | NLM_F_ACK},                           \
+	 {.ifi_index = 1, .ifi_flags = (flags), .ifi_change = IFF_UP}}
+#define OF_ADDRESS(type)                                                                           \
+	{{sizeof(struct address_request), type, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK},         \
+	 {AF_INET, 8, .ifa_index = 1}, {8, IFA_LOCAL}, LOOPBACK}
+
+VOCABULARY(about_sockets,
+	{SYS_socketpair, {NUMBERS(AF_UNIX), UNIX_TYPE, ZERO, OUTPUT}},
+	{SYS_socket, {NUMBERS(AF_UNIX), UNIX_TYPE}, true},
+	{SYS_bind, {RESULT, UNIX_ADDRESS, LENGTH}, true},
+	{SYS_listen, {RESULT, NUMBERS(1, 0)}},
+	{SYS_socket, {NUMBERS(AF_UNIX), UNIX_TYPE}, true},
+	{SYS_connect, {RESULT, UNIX_ADDRESS, LENGTH}},
+	{SYS_socket, {NUMBERS(AF_INET), IP_TYPE}, true},
+	{SYS_bind, {RESULT, IP_ADDRESS, LENGTH}, true},
+	{SYS_listen, {RESULT, NUMBERS(1, 0)}},
+	{SYS_socket, {NUMBERS(AF_INET), IP_TYPE}, true},
+	{SYS_connect, {RESULT, IP_ADDRESS, LENGTH}},
+	{SYS_socket, {NUMBERS(AF_INET6), IP_TYPE}, true},
+	{SYS_bind, {RESULT, IP6_ADDRESS, LENGTH}, true},
+	{SYS_listen, {RESULT, NUMBERS(1)}},
+	{SYS_socket, {NUMBERS(AF_INET6), IP_TYPE}, true},
+	{SYS_connect, {RESULT, IP6_ADDRESS, LENGTH}},
+	{SYS_socket, {NUMBERS(AF_INET, AF_INET6), NUMBERS(SOCK_RAW, SOCK_DGRAM),
+		      NUMBERS(IPPROTO_ICMP, IPPROTO_ICMPV6, IPPROTO_UDP)}},
+	{SYS_connect, {DESCRIPTOR, IP_ADDRESS, LENGTH}},
+	{SYS_accept4, {DESCRIPTOR, OUTPUT, OBJECTS(int, 128, 4), NUMBERS(0, SOCK_NONBLOCK)}},
+	{SYS_getsockname, {DESCRIPTOR, OUTPUT, OBJECTS(int, 128, 4)}},
+	{SYS_getpeername, {DESCRIPTOR, OUTPUT, OBJECTS(int, 128, 4)}},
+	{SYS_shutdown, {DESCRIPTOR, NUMBERS(SHUT_RD, SHUT_WR, SHUT_RDWR)}},
+	{SYS_close, {DESCRIPTOR}},
+	{SYS_sendto, {DESCRIPTOR, TEXTS("\10\0\0\0echo"), SIZE, SENDING}},
+	{SYS_sendto, {DESCRIPTOR, TEXTS("\10\0\0\0echo"), SIZE, SENDING, IP_ADDRESS, LENGTH}},
+	{SYS_sendto, {DESCRIPTOR, TEXTS("\x80"), SIZE, SENDING, IP6_ADDRESS, LENGTH}},
+	{SYS_sendto, {DESCRIPTOR, TEXTS("data"), SIZE, SENDING, UNIX_ADDRESS, LENGTH}},
+	{SYS_sendmsg, {DESCRIPTOR, OBJECTS_IN(messages), SENDING}},
+	{SYS_recvmsg, {DESCRIPTOR, OBJECTS_IN(messages), RECEIVING}},
+	{SYS_recvfrom, {DESCRIPTOR, OUTPUT, SIZE, RECEIVING, OUTPUT, OBJECTS(int, 128)}},
+	{SYS_setsockopt, {DESCRIPTOR, NUMBERS(SOL_SOCKET), SOCKET_OPTION, SWITCH, NUMBERS(4, 16)}},
+	{SYS_getsockopt, {DESCRIPTOR, NUMBERS(SOL_SOCKET), SOCKET_OPTION, OUTPUT, OBJECTS(int, 64)}},
+	{SYS_setsockopt, {DESCRIPTOR, LEVEL, LOW_OPTION, SWITCH, LENGTH}},
+	{SYS_getsockopt, {DESCRIPTOR, LEVEL, LOW_OPTION, OUTPUT, OBJECTS(int, 256, 1)}},
+	{SYS_setsockopt, {DESCRIPTOR, NUMBERS(IPPROTO_IP),
+			  NUMBERS(IP_ADD_MEMBERSHIP, IP_DROP_MEMBERSHIP, IP_MULTICAST_IF),
+			  OBJECTS(struct ip_mreq, {{GROUP}, {LOOPBACK}}), LENGTH}},
+	{SYS_ioctl, {DESCRIPTOR, NUMBERS(SIOCGIFFLAGS, SIOCSIFFLAGS, SIOCGIFADDR, SIOCGIFMTU,
+					 SIOCGIFINDEX, SIOCGIFHWADDR, SIOCATMARK, FIONREAD, TIOCOUTQ),
+		     OBJECTS(struct ifreq, {.ifr_name = "lo"}, {.ifr_name = "lo", .ifr_flags = IFF_UP})}},
+	{SYS_socket, {NUMBERS(AF_NETLINK), NUMBERS(SOCK_RAW | SOCK_NONBLOCK)}, true},
+	{SYS_write, {RESULT, OBJECTS(struct link_request, DUMP(RTM_GETLINK), DUMP(RTM_GETADDR),
+				     DUMP(RTM_GETROUTE), DUMP(RTM_GETNEIGH), OF_LINK(RTM_GETLINK, 0),
+				     OF_LINK(RTM_NEWLINK, IFF_UP), OF_LINK(RTM_SETLINK, 0)), LENGTH}, true},
+	{SYS_write, {RESULT, OBJECTS(struct address_request, OF_ADDRESS(RTM_NEWADDR),
+				     OF_ADDRESS(RTM_DELADDR)), LENGTH}, true},
+	{SYS_read, {RESULT, OUTPUT, NUMBERS(8192, 16)}});
+/* clang-format on */
