@@ -138,6 +138,16 @@ def soak(minutes: int, sandboxes: int) -> Iterator[Result]:
         yield from long_sandbox(minutes, Path(scratch))
 
 
+def print_results(results: Iterator[Result]) -> bool:
+    """Returns whether any has failed."""
+    failed = False
+    for result in results:
+        print(f"{result.outcome.upper()} {result.name}{': ' * bool(result.detail)}{result.detail}",
+              flush=True)
+        failed |= result.outcome == FAIL
+    return failed
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
     parser.add_argument("--minutes", type=positive, default=60,
@@ -147,12 +157,7 @@ def main() -> int:
     arguments = parser.parse_args()
     build("sentry")
     print(machine())
-    failed = False
-    for result in soak(arguments.minutes, arguments.sandboxes):
-        print(f"{result.outcome.upper()} {result.name}{': ' * bool(result.detail)}{result.detail}",
-              flush=True)
-        failed |= result.outcome == FAIL
-    return failed
+    return print_results(soak(arguments.minutes, arguments.sandboxes))
 
 
 if __name__ == "__main__":
