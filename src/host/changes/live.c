@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 
 #include "base/host_fd.h"
@@ -45,41 +44,17 @@ static int fetch_spec(struct live_changes *live, const char *sandbox, struct err
 	return 0;
 }
 
-static int open_locked(const char *path, int operation)
-{
-	AUTO(fd) int fd = (int)host_result(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-
-	TRY((int)host_result(flock(TRY(fd), operation)));
-	return fd_take(&fd);
-}
-
-/* A save is locked while it is in use, so any other was left by a command that was killed. */
-static void remove_abandoned(const char *saves)
-{
-	DIR *listing = opendir(saves);
-
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		AUTO(string) char *path = string_format("%s/%s", saves, entry->d_name);
-		AUTO(fd)
-		int lock = entry->d_name[0] == '.' ? -1 : open_locked(path, LOCK_EX | LOCK_NB);
-
-		if (lock >= 0)
-			scratch_cleanup(&path);
-	}
-	if (listing)
-		closedir(listing);
-}
-
 static int make_directory(struct live_changes *live, const char *sandbox, struct error *error)
 {
-	AUTO(string) char *saves = string_format("%s/%s", sandbox, SAVES);
+	AUTO(string) char *saves = string_format("%s/" SAVES, sandbox);
+	AUTO(string) char *prefix = string_format("%s/sentry-", saves);
 
-	mkdir(saves, 0700);
-
-	AUTO(fd) int lock = open_locked(saves, LOCK_EX);
-	remove_abandoned(saves);
-	TRY(scratch_create(saves, &live->directory, error));
-	live->lock = open_locked(live->directory, LOCK_EX);
+	if (mkdir(saves, S_IRWXU) < 0 && errno != EEXIST)
+		return error_from_errno(error, "cannot make %s", saves);
+	live->lock = scratch_create_locked(prefix, &live->directory);
+	if (live->lock < 0)
+		return error_set(error, live->lock, "cannot make a directory in %s: %s", sandbox,
+				 errno_text(live->lock));
 	return 0;
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/host_fd.h"
 #include "base/host_io.h"
+#include "host/changes/scratch.h"
 #include "host/sandbox/client.h"
 #include "host/snapshot/files.h"
 #include "host/snapshot/needs.h"
@@ -85,13 +86,12 @@ static int make_partial(struct taking *taking, struct error *error)
 	if (!is_free(taking->path))
 		return refuse_occupied(path, error);
 
-	AUTO(string) char *partial = string_format("%s.partial-XXXXXX", taking->path);
-	if (!mkdtemp(partial))
-		return error_from_errno(error, "cannot make %s", path);
-	taking->partial = TAKE(partial);
-	chmod(taking->partial, 0700); /* whatever the umask */
-	taking->directory = open(taking->partial, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return taking->directory < 0 ? error_from_errno(error, "cannot make %s", path) : 0;
+	AUTO(string) char *prefix = string_format("%s.partial-", taking->path);
+	taking->directory = scratch_create_locked(prefix, &taking->partial);
+	if (taking->directory < 0)
+		return error_set(error, taking->directory, "cannot make %s: %s", path,
+				 errno_text(taking->directory));
+	return 0;
 }
 
 static int create_file(int directory, const char *name)
@@ -268,14 +268,16 @@ static int take(const struct snapshot_order *order, struct error *error)
 	return 0;
 }
 
-/* Control-Z must not leave the guests frozen, nor Control-C a part of a snapshot. */
+/* Control-Z must not leave the guests frozen, nor a signal to end a part of a snapshot. */
 int snapshot_take(const struct snapshot_order *order, struct error *error)
 {
 	sigset_t held, earlier;
 
 	sigemptyset(&held);
 	sigaddset(&held, SIGTSTP);
+	sigaddset(&held, SIGHUP);
 	sigaddset(&held, SIGINT);
+	sigaddset(&held, SIGTERM);
 	sigprocmask(SIG_BLOCK, &held, &earlier);
 
 	int result = take(order, error);

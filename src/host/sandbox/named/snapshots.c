@@ -1,9 +1,12 @@
 #include "host/sandbox/named/snapshots.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "base/host_fd.h"
+#include "host/changes/scratch.h"
 #include "host/images/store.h"
 #include "host/options/defaults.h"
 #include "host/sandbox/client.h"
@@ -154,14 +157,18 @@ int named_fork(const char *name, char *const *names, size_t count,
 				 "'sentry snapshot', and give the copy its own",
 				 name);
 
-	AUTO(string) char *path = string_format("%s/fork-%d", state.path, gettid());
-	snapshot_remove(path);
-	TRY(take(&state, NULL, path, error));
+	AUTO(string) char *prefix = string_format("%s/fork-", state.path);
+	AUTO(scratch) char *scratch = NULL;
+	AUTO(fd) int lock = scratch_create_locked(prefix, &scratch);
+	if (lock < 0)
+		return error_set(error, lock, "cannot make a directory in %s: %s", state.path,
+				 errno_text(lock));
+	/* Without FD_CLOEXEC, each copy's launcher closes it as one of its caller's. */
+	fcntl(lock, F_SETFD, 0);
 
-	int result = snapshot_open(path, false, &snapshot, error);
+	AUTO(string) char *path = string_format("%s/snapshot", scratch);
+	TRY(take(&state, NULL, path, error));
+	TRY(snapshot_open(path, false, &snapshot, error));
 	snapshot.source.kind = RESTORE_COPY;
-	if (result == 0)
-		result = start_copies(names, count, stored.spec, &snapshot, outcomes, error);
-	snapshot_remove(path);
-	return result;
+	return start_copies(names, count, stored.spec, &snapshot, outcomes, error);
 }
