@@ -295,6 +295,17 @@ static int compare_contents(const void *first, const void *second)
 	return (a > b) - (a < b);
 }
 
+/* The other names of a file that an interrupted apply has made must still be linked to it. */
+static void note_installed(struct maker *maker)
+{
+	for (size_t i = 0; i < maker->plan.set->count; i++) {
+		struct change *change = &maker->plan.set->changes[i];
+
+		if (change->is_made && change->after.content && !change->is_protected)
+			must_have(tsearch(change, &maker->installed, compare_contents));
+	}
+}
+
 /* Returns 1 if it is now a hard link to a file that has been put in place already. */
 static int link_to_twin(struct maker *maker, struct change *change, const struct host_file *place)
 {
@@ -441,6 +452,7 @@ static int carry_out(struct maker *maker, struct error *error)
 	int failure = 0;
 
 	maker->inherited = must_have(calloc(count + 1, sizeof(*maker->inherited)));
+	note_installed(maker);
 	for (const struct pass *pass = passes; pass < passes + ARRAY_SIZE(passes); pass++) {
 		for (size_t turn = 0; turn < count && (!failure || pass->tidies_up); turn++) {
 			size_t i = pass->deepest_first ? count - 1 - turn : turn;
@@ -468,6 +480,8 @@ long changes_apply(struct change_set *set, const struct apply_choices *choices, 
 		*applied += maker.plan.steps[i].pending && change_is_counted(&set->changes[i]);
 	if (maker.plan.conflicts > 0 || choices->dry_run)
 		return maker.plan.conflicts;
+	if (choices->before_writing && *applied > 0)
+		TRY(choices->before_writing(choices->context, error));
 
 	/* The modes have been through the guest's umask already. */
 	mode_t mask = umask(0);

@@ -14,6 +14,9 @@ struct apply_choices {
 	bool dry_run;
 	bool runs_to_the_end; /* even when a signal waits */
 	bool keeps_old_files; /* puts those whose contents were not saved in CHANGES_REPLACED */
+	/* If set, it is called once there is something to write and no conflict. */
+	int (*before_writing)(void *context, struct error *error);
+	void *context;
 };
 
 /*

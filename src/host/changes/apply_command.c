@@ -1,6 +1,7 @@
 #include "host/changes/apply.h"
 #include "host/changes/checkpoint.h"
 #include "host/changes/command_line.h"
+#include "host/changes/unfinished.h"
 #include "host/held/held.h"
 #include "host/sandbox/named/state.h"
 
@@ -10,10 +11,12 @@ struct request {
 	struct command_line line;
 	struct apply_choices choices;
 	bool discards;
+	struct named_state sandbox; /* with --sandbox */
 };
 
 static void request_cleanup(struct request *request)
 {
+	named_state_cleanup(&request->sandbox);
 	string_list_cleanup(&request->line.paths);
 	string_list_cleanup(&request->choices.skipped);
 	string_list_cleanup(&request->choices.unprotected);
@@ -57,14 +60,26 @@ static int discard_held(const struct request *request, struct error *error)
 	return 0;
 }
 
-static void renew_checkpoint(const char *sandbox)
-{
-	AUTO(named_state) struct named_state state = {0};
-	struct error error;
+struct live_apply {
+	const struct request *request;
+	struct live_changes *live;
+};
 
-	if (named_state_find(sandbox, &state, &error) == 0 &&
-	    checkpoint_renew(state.path, &error) < 0)
-		log_message("%s", error.message);
+static int note_unfinished(void *context, struct error *error)
+{
+	const struct live_apply *apply = context;
+
+	return unfinished_apply_begin(apply->request->sandbox.path, apply->live,
+				      &apply->request->choices, error);
+}
+
+static long finish_earlier_apply(struct request *request, size_t *applied, struct error *error)
+{
+	if (!request->line.sandbox || request->choices.dry_run)
+		return 0;
+	TRY(named_state_find(request->line.sandbox, &request->sandbox, error));
+	return unfinished_apply_finish(request->sandbox.path, &request->choices.skipped, applied,
+				       error);
 }
 
 /* Returns the number of conflicts. The guest of a sandbox waits from its start to its end. */
@@ -87,13 +102,20 @@ static long load_and_apply(struct request *request, size_t *applied, struct erro
 	choices->keeps_old_files = !live.saver && !is_for_held;
 	choices->runs_to_the_end = live.saver;
 
-	long conflicts = changes_apply(&set, choices, applied, error);
+	struct apply_choices noting = *choices;
+	noting.before_writing = live.saver && request->line.sandbox ? note_unfinished : NULL;
+	noting.context = &(struct live_apply){request, &live};
+
+	long conflicts = changes_apply(&set, &noting, applied, error);
 	if (choices->dry_run || conflicts > 0)
 		return conflicts;
 	if (live.saver) {
+		struct error unsaved;
+
+		unfinished_apply_end(&live, conflicts);
 		live_changes_settle(&live, &set);
-		if (request->line.sandbox)
-			renew_checkpoint(request->line.sandbox);
+		if (request->line.sandbox && checkpoint_renew(request->sandbox.path, &unsaved) < 0)
+			log_message("%s", unsaved.message);
 	} else if (is_for_held && conflicts == 0) {
 		return held_forget(&set, error);
 	} else if (conflicts == 0) {
@@ -105,12 +127,16 @@ static long load_and_apply(struct request *request, size_t *applied, struct erro
 /* Returns the exit status, or a negative errno. */
 static int make_changes(struct request *request, struct error *error)
 {
-	size_t applied = 0;
+	size_t applied = 0, finished = 0;
 	sigset_t mask;
 
 	changes_hold_signals(&mask);
 
-	long conflicts = load_and_apply(request, &applied, error);
+	long conflicts = finish_earlier_apply(request, &finished, error);
+	if (conflicts != 0)
+		finished = 0;
+	else
+		conflicts = load_and_apply(request, &applied, error);
 	/* The signal that interrupted it is about to end us. */
 	if (conflicts == -EINTR)
 		log_message("%s", error->message);
@@ -118,10 +144,12 @@ static int make_changes(struct request *request, struct error *error)
 	if (conflicts < 0)
 		return (int)conflicts;
 	if (conflicts > 0) {
-		log_message("%ld %s, so nothing was applied; leave a path out with --skip PATH",
-			    conflicts, conflicts == 1 ? "conflict" : "conflicts");
+		log_message("%ld %s, so nothing%s was applied; leave a path out with --skip PATH",
+			    conflicts, conflicts == 1 ? "conflict" : "conflicts",
+			    finished ? " but the rest of an earlier apply" : "");
 		return EXIT_CONFLICT;
 	}
+	applied += finished;
 	printf("%s %zu %s\n", request->choices.dry_run ? "would apply" : "applied", applied,
 	       applied == 1 ? "change" : "changes");
 	return 0;
