@@ -119,23 +119,24 @@ static int bring_up_to_date(const char *sandbox, bool always, struct error *erro
 	return result;
 }
 
-static int explain(int result, struct error *error)
+static int explain(const char *sandbox, int result, struct error *error)
 {
-	/* A sandbox that has ended has saved its changes, or is past saving. */
-	if (result >= 0 || result == -ESRCH)
+	if (result >= 0)
 		return 0;
+	if (result == -ESRCH || live_changes_stamp(sandbox, &(struct error){0}) == -ESRCH)
+		return CHECKPOINT_TOO_LATE;
 	return error_prefix(error, result,
 			    "the latest changes would be lost if the sandbox were killed: ");
 }
 
 int checkpoint_update(const char *sandbox, struct error *error)
 {
-	return explain(bring_up_to_date(sandbox, false, error), error);
+	return explain(sandbox, bring_up_to_date(sandbox, false, error), error);
 }
 
 int checkpoint_renew(const char *sandbox, struct error *error)
 {
-	return explain(bring_up_to_date(sandbox, true, error), error);
+	return explain(sandbox, bring_up_to_date(sandbox, true, error), error);
 }
 
 char *checkpoint_find(const char *sandbox, long *count)

@@ -7,7 +7,13 @@
 
 #include "base/log.h"
 
-/* `sandbox` is its directory, here and below. It costs one request if nothing has changed. */
+/* The sandbox is ending, or has ended. It saves its changes itself then, unless it is killed. */
+#define CHECKPOINT_TOO_LATE 1
+
+/*
+ * `sandbox` is its directory, here and below. It costs one request if nothing has changed. Returns
+ * 0, CHECKPOINT_TOO_LATE or a negative errno.
+ */
 int checkpoint_update(const char *sandbox, struct error *error);
 /* For when the host has taken some of them. */
 int checkpoint_renew(const char *sandbox, struct error *error);

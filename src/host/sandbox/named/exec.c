@@ -242,6 +242,27 @@ static int start_attached(struct execution *execution, struct error *error)
 	return job_start(&execution->job, fd_take(&execution->connection), command, error);
 }
 
+/* A command whose changes were lost before they could be saved must not pass for a success. */
+static int save_changes(struct execution *execution, struct error *error)
+{
+	struct named_state *state = &execution->state;
+	struct error unsaved;
+	int result = checkpoint_update(state->path, &unsaved);
+
+	if (result < 0)
+		log_message("%s", unsaved.message);
+	if (result != CHECKPOINT_TOO_LATE || ended_with_sandbox(&execution->job))
+		return 0;
+	while (execution->link >= 0)
+		hear_launcher(execution);
+	if (named_state_read(state, &unsaved) < 0 || !state->changes)
+		return 0;
+
+	/* A launcher that is killed may hang up a moment before it lets go of its lock. */
+	bool is_dying = state->status < NAMED_ENDED && !execution->has_last_word;
+	return state->was_killed || is_dying ? named_state_explain(state, -ESRCH, error) : 0;
+}
+
 static int run_attached(struct execution *execution, struct error *error)
 {
 	int result = start_attached(execution, error);
@@ -251,10 +272,8 @@ static int run_attached(struct execution *execution, struct error *error)
 	job_close(&execution->job);
 	if (execution->attachment.holds_writes && execution->link >= 0)
 		named_await_held(execution->link);
-
-	struct error unsaved;
-	if (execution->job.has_ended && checkpoint_update(execution->state.path, &unsaved) < 0)
-		log_message("%s", unsaved.message);
+	if (result == 0 && execution->job.has_ended)
+		result = save_changes(execution, error);
 
 	bool was_cut = output_limit_finish(&execution->delivery);
 	if (result == 0)

@@ -69,9 +69,9 @@ int named_log_start(int directory, struct error *error)
 	for (unsigned long next; (next = file_after(directory, writer.number));)
 		writer.number = next;
 	writer.file = open_file(directory, writer.number, O_WRONLY | O_CREAT);
-	writer.size = MAX(lseek(writer.file, 0, SEEK_END), 0);
 	if (writer.file < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return error_from_errno(error, "cannot start the sandbox's log");
+	writer.size = MAX(lseek(writer.file, 0, SEEK_END), 0);
 	writer.pipe = ends[0];
 	errno = pthread_create(&writer.thread, NULL, write_log, NULL);
 	if (errno)

@@ -120,6 +120,11 @@ static bool is_locked(const struct named_state *state, int offset)
 	return file >= 0 && fcntl(file, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
+bool named_state_has_launcher(const struct named_state *state)
+{
+	return is_locked(state, LAUNCHER_LOCK);
+}
+
 int named_state_lock(struct named_state *state, bool waits, struct error *error)
 {
 	struct stat status = {0};
@@ -180,6 +185,8 @@ static int claim_directory(const char *name, struct named_state *state, struct e
 		int result = named_state_find(name, state, error);
 		if (result == 0)
 			result = named_state_lock(state, false, error);
+		if (result == -ENOSPC || result == -EDQUOT)
+			rmdir(path);
 		/* An `rm` may have been just ahead of us. */
 		if (result != -ENOENT)
 			return result;
@@ -312,7 +319,7 @@ static void fall_back_on_checkpoint(struct named_state *state)
 int named_state_read(struct named_state *state, struct error *error)
 {
 	/* In this order, a launcher that ends in between has written its last state. */
-	bool has_launcher = is_locked(state, LAUNCHER_LOCK);
+	bool has_launcher = named_state_has_launcher(state);
 	AUTO(fd) int file = openat(state->directory, STATE_FILE, O_RDONLY | O_CLOEXEC);
 	AUTO(json) json_t *root = NULL;
 
@@ -332,7 +339,8 @@ int named_state_read(struct named_state *state, struct error *error)
 		state->status = NAMED_LOST;
 	else if (state->lock >= 0 || !(is_locked(state, DIRECTORY_LOCK)))
 		state->status = NAMED_INCOMPLETE;
-	if (state->status == NAMED_LOST)
+	state->was_killed = state->status == NAMED_LOST;
+	if (state->was_killed)
 		fall_back_on_checkpoint(state);
 	return 0;
 }

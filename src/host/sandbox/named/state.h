@@ -46,6 +46,7 @@ struct named_state {
 	/* Once it has ended. */
 	char *reason;
 	long change_count;
+	bool was_killed; /* so it has no changes, or only those of its checkpoint; not stored */
 };
 
 int named_check_name(const char *name, struct error *error);
@@ -63,6 +64,7 @@ int named_state_read(struct named_state *state, struct error *error);
  */
 int named_state_create(const char *name, struct named_state *state, struct error *error);
 void named_state_cleanup(struct named_state *state);
+bool named_state_has_launcher(const struct named_state *state);
 
 /* Takes the first lock. -EAGAIN if another has it and `waits` is false; -ENOENT if it is removed.
  */

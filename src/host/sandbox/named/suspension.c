@@ -19,6 +19,24 @@ static char *suspended_path(const struct named_state *state)
 }
 
 /*
+ * A command that was killed may have left a launcher that is still suspending the sandbox, or still
+ * waking it. To wait for the lock of the latter would be to wait for the end of the sandbox.
+ */
+static int read_settled_state(struct named_state *state, struct error *error)
+{
+	struct timespec pause = nanos_to_timespec(10 * MILLISECOND);
+
+	for (;; nanosleep(&pause, NULL)) {
+		/* In this order, a launcher that ends in between has written its last state. */
+		bool has_launcher = named_state_has_launcher(state);
+
+		TRY(named_state_read(state, error));
+		if (state->status != NAMED_SUSPENDED || !has_launcher)
+			return 0;
+	}
+}
+
+/*
  * One command at a time stops or starts a sandbox. The lock is the process's, so a launcher does
  * not inherit it. Returns the descriptor that holds it, and reads the state afresh.
  */
@@ -29,7 +47,7 @@ static int take_turn(const char *name, struct named_state *state, struct error *
 	AUTO(fd) int turn = openat(state->directory, TURN_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (turn < 0 || fchmod(turn, 0600) < 0 || lockf(turn, F_LOCK, 0) < 0)
 		return error_from_errno(error, "cannot lock %s/" TURN_FILE, state->path);
-	TRY(named_state_read(state, error));
+	TRY(read_settled_state(state, error));
 	return fd_take(&turn);
 }
 
