@@ -19,7 +19,7 @@ static bool is_due(const struct service *service, const struct record *record, b
 	if (record->stage == STAGE_POOLED &&
 	    (strcmp(record->pool_of ?: "", service->instance) == 0) == is_alone)
 		return true;
-	if (record->stage != STAGE_STARTING && !record->is_alive)
+	if (record->stage == STAGE_STARTING ? record_is_abandoned(record) : !record->is_alive)
 		return true;
 	return !record->is_paused && clock_read(CLOCK_REALTIME) >= record->end;
 }
@@ -74,16 +74,24 @@ static bool sleep_until(int news, nanos time)
 	return true;
 }
 
+/* What an earlier service has left, or this one once it has gone. */
+static void remove_scraps(const struct service *service, bool is_alone)
+{
+	models_remove(service, is_alone);
+	snapshots_remove_drafts(service);
+	records_remove_drafts(service);
+}
+
 static _Noreturn void janitor_main(const struct service *service, int news)
 {
 	nanos next;
 
 	set_process_title("sentry: janitor");
-	models_remove(service, false);
+	remove_scraps(service, false);
 	do
 		next = sweep(service, false);
 	while (sleep_until(news, MIN(next, clock_read(CLOCK_REALTIME) + SWEEP_INTERVAL)));
-	models_remove(service, true);
+	remove_scraps(service, true);
 	while ((next = sweep(service, true)) != NO_DEADLINE) {
 		sleep_until(-1, MIN(next, clock_read(CLOCK_REALTIME) + LONE_SWEEP_INTERVAL));
 		if (service_is_locked(service))

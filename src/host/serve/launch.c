@@ -15,6 +15,7 @@
 #define PRELOAD_TIME (120 * SECOND)
 
 struct creation {
+	const struct service *service;
 	const struct template *template;
 	const struct narrowing *narrowing;
 	const char *id;
@@ -28,6 +29,7 @@ static int create(const void *context, struct error *error)
 	AUTO(snapshot) struct snapshot snapshot = {0};
 	AUTO(spec) struct sandbox_spec spec = {0};
 
+	TRY(lock_records_until_exit(creation->service, &creation->id, 1, error));
 	TRY(template_spec(creation->template, creation->narrowing, &spec, error));
 	for (size_t i = 0; i < secrets->count; i++)
 		putenv(secrets->items[i]);
@@ -122,10 +124,10 @@ static int restore(const struct creation *creation, const json_t *about,
 }
 
 /* Copies share the memory of what was preloaded, and need not load it again. */
-static int start_from_model(const struct service *service, struct creation creation,
-			    const struct record *record, struct error *error)
+static int start_from_model(struct creation creation, const struct record *record,
+			    struct error *error)
 {
-	AUTO(string) char *path = model_path(service, creation.template);
+	AUTO(string) char *path = model_path(creation.service, creation.template);
 	AUTO(visit) struct visit visit = NO_VISIT;
 	AUTO(json) json_t *about = NULL;
 	time_t now = time(NULL);
@@ -155,14 +157,15 @@ int launch_sandbox(const struct service *service, const struct ancestor *ancesto
 		   const struct narrowing *narrowing, const struct record *record,
 		   struct error *error)
 {
-	struct creation creation = {ancestor->template, narrowing, record->id, ancestor->saved};
+	struct creation creation = {service, ancestor->template, narrowing, record->id,
+				    ancestor->saved};
 	AUTO(visit) struct visit visit = NO_VISIT;
 
 	if (ancestor->saved)
 		return restore(&creation, ancestor->about, record, error);
 	if (ancestor->template->preload && template_is_whole(ancestor->template, narrowing) &&
 	    json_object_size(record->environment) == 0)
-		return start_from_model(service, creation, record, error);
+		return start_from_model(creation, record, error);
 	return start_anew(&creation, record, &visit, error);
 }
 
@@ -179,6 +182,7 @@ int launch_adopt(const struct template *template, const struct record *record, s
 }
 
 struct copying {
+	const struct service *service;
 	const char *id;
 	struct string_list names;
 	struct fork_outcome *outcomes; /* in shared memory */
@@ -190,16 +194,18 @@ static int copy(const void *context, struct error *error)
 	/* A mount that the operator has made writable is shared by all the sandboxes anyway. */
 	struct restore_choices choices = {.shares_writable_mounts = true};
 
+	TRY(lock_records_until_exit(copying->service, (const char *const *)copying->names.items,
+				    copying->names.count, error));
 	return named_fork(copying->id, copying->names.items, copying->names.count, &choices,
 			  copying->outcomes, error);
 }
 
-int launch_copies(const char *id, const struct record_list *copies, struct fork_outcome *outcomes,
-		  struct error *error)
+int launch_copies(const struct service *service, const char *id, const struct record_list *copies,
+		  struct fork_outcome *outcomes, struct error *error)
 {
 	size_t size = copies->count * sizeof(*outcomes);
 	AUTO(named_state) struct named_state state = {0};
-	struct copying copying = {id};
+	struct copying copying = {service, id};
 	bool is_whole;
 
 	TRY(named_state_find(id, &state, error));

@@ -13,5 +13,5 @@ int launch_sandbox(const struct service *service, const struct ancestor *ancesto
 /* A sandbox of the pool has been given away. */
 int launch_adopt(const struct template *template, const struct record *record, struct error *error);
 /* If it returns 0, `outcomes` says for each of the copies whether it runs. */
-int launch_copies(const char *id, const struct record_list *copies, struct fork_outcome *outcomes,
-		  struct error *error);
+int launch_copies(const struct service *service, const char *id, const struct record_list *copies,
+		  struct fork_outcome *outcomes, struct error *error);

@@ -14,7 +14,7 @@
 #include "host/text/process_title.h"
 
 #define TOKEN_BYTES 32
-/* After this, a sandbox that is still starting is taken for one whose starter has died. */
+/* After this, a sandbox that is still starting is taken for one whose start hangs. */
 #define START_TIME (180 * SECOND)
 #define POOLED_LIFETIME (3600 * SECOND)
 #define POOL_CHECK_INTERVAL (10 * SECOND)
@@ -43,7 +43,8 @@ static int check_bounds(const struct service *service, const struct record_list 
 	for (size_t i = 0; i < records->count; i++) {
 		const struct record *record = &records->items[i];
 
-		if (record->is_alive || record->stage == STAGE_STARTING) {
+		if (record->stage == STAGE_STARTING ? !record_is_abandoned(record)
+						    : record->is_alive) {
 			count++;
 			memory += record->is_stowed ? 0 : record->memory;
 		}
@@ -72,6 +73,7 @@ static int add_record(const struct service *service, struct record wish, struct 
 	wish.token = token;
 	wish.traffic_token = traffic_token;
 	wish.stage = STAGE_STARTING;
+	wish.starter = host_process_of(getpid());
 	wish.started = real_now();
 	TRY(save_with_lifetime(service, &wish, START_TIME, error));
 	return record_load(service, id, reserved, error);
@@ -180,7 +182,7 @@ static int admit(const struct service *service, const struct ancestor *ancestor,
 		if (!record->idempotency_key ||
 		    strcmp(record->idempotency_key, wish->idempotency_key) != 0)
 			continue;
-		if (record->stage == STAGE_STARTING)
+		if (record->stage == STAGE_STARTING && !record_is_abandoned(record))
 			return BEING_ADMITTED;
 		if (record_load_in_use(service, record->id, given, error) == 0)
 			return ADMITTED_BEFORE;
@@ -302,7 +304,7 @@ int sandbox_fork(const struct service *service, const char *id, nanos lifetime, 
 
 	int result = reserve_copies(service, original, count, copies, error);
 	if (result == 0)
-		result = launch_copies(id, copies, outcomes, error);
+		result = launch_copies(service, id, copies, outcomes, error);
 	for (size_t i = 0; i < copies->count; i++)
 		outcomes[i].result =
 			finish_start(service, &copies->items[i],

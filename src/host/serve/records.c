@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <zlib.h>
 
 #include "base/host_fd.h"
@@ -51,7 +52,7 @@ static char *path_of(const struct service *service, const char *id)
 int record_save(const struct service *service, const struct record *record, struct error *error)
 {
 	/* clang-format off */
-	AUTO(json) json_t *root = json_pack("{si ss ss ss ss ss* ss* ss sI sI sI sI sI sI sb sb sb sb sb sb sb sO* sO*}",
+	AUTO(json) json_t *root = json_pack("{si ss ss ss ss ss* ss* ss si sI sI sI sI sI sI sI sb sb sb sb sb sb sb sO* sO*}",
 		"version", RECORD_VERSION,
 		"id", record->id,
 		"template", record->template,
@@ -60,6 +61,8 @@ int record_save(const struct service *service, const struct record *record, stru
 		"pool_of", record->pool_of,
 		"idempotency_key", record->idempotency_key,
 		"stage", stage_names[record->stage],
+		"starter", record->starter.pid,
+		"starter_start", (json_int_t)record->starter.start_time,
 		"started", (json_int_t)record->started,
 		"end", (json_int_t)record->end,
 		"lifetime", (json_int_t)record->lifetime,
@@ -105,6 +108,7 @@ static void take_contents(json_t *root, struct record *record)
 		.traffic_token = text_at(root, "traffic_token"),
 		.pool_of = text_at(root, "pool_of"),
 		.idempotency_key = text_at(root, "idempotency_key"),
+		.starter = {(pid_t)number_at(root, "starter"), number_at(root, "starter_start")},
 		.started = number_at(root, "started"),
 		.end = number_at(root, "end"),
 		.lifetime = number_at(root, "lifetime"),
@@ -188,6 +192,11 @@ bool record_is_in_use(const struct record *record)
 		clock_read(CLOCK_REALTIME) < record->end);
 }
 
+bool record_is_abandoned(const struct record *record)
+{
+	return record->stage == STAGE_STARTING && !host_process_is_alive(record->starter);
+}
+
 void records_load(const struct service *service, struct record_list *list)
 {
 	struct dirent **entries = NULL;
@@ -216,6 +225,25 @@ void record_list_cleanup(struct record_list *list)
 	for (size_t i = 0; i < list->count; i++)
 		record_cleanup(&list->items[i]);
 	free(list->items);
+}
+
+void records_remove_drafts(const struct service *service)
+{
+	/* A record is first saved under this lock, so a draft of a missing one is nobody's. */
+	AUTO(fd) int lock = lock_admission(service, &(struct error){0});
+	DIR *listing = lock < 0 ? NULL : opendir(service->directory);
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+		if (fnmatch(".*" SUFFIX ".new", entry->d_name, 0) != 0)
+			continue;
+
+		AUTO(string) char *name = string_copy(entry->d_name + 1);
+		*strrchr(name, '.') = '\0';
+		if (faccessat(dirfd(listing), name, F_OK, 0) < 0)
+			unlinkat(dirfd(listing), entry->d_name, 0);
+	}
+	if (listing)
+		closedir(listing);
 }
 
 static int open_locks(const struct service *service, int flags)
@@ -250,9 +278,32 @@ int lock_snapshots(const struct service *service, struct error *error)
 	return lock_byte(service, SNAPSHOTS_LOCK, true, error);
 }
 
+static off_t lock_offset_of(const char *id)
+{
+	return FIRST_RECORD_LOCK + (off_t)sandbox_id_digest(id);
+}
+
 int lock_record(const struct service *service, const char *id, bool waits, struct error *error)
 {
-	return lock_byte(service, FIRST_RECORD_LOCK + (off_t)sandbox_id_digest(id), waits, error);
+	return lock_byte(service, lock_offset_of(id), waits, error);
+}
+
+int lock_records_until_exit(const struct service *service, const char *const *ids, size_t count,
+			    struct error *error)
+{
+	int file = open_locks(service, 0);
+
+	/* Without FD_CLOEXEC, a launcher closes it as one of its caller's. */
+	fcntl(file, F_SETFD, 0);
+	for (size_t i = 0; i < count; i++) {
+		struct flock range = {F_WRLCK, SEEK_SET, lock_offset_of(ids[i]), 1};
+		AUTO(string) char *path = path_of(service, ids[i]);
+
+		/* This kind of lock is the process's, so no launcher inherits it. */
+		if (fcntl(file, F_SETLKW, &range) < 0 || access(path, F_OK) < 0)
+			return error_from_errno(error, "cannot lock %s", path);
+	}
+	return 0;
 }
 
 bool service_is_locked(const struct service *service)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "host/serve/service.h"
+#include "host/state/host_process.h"
 #include "host/text/json_reader.h"
 
 /* The random part of an id. */
@@ -32,6 +33,7 @@ struct record {
 	const char *pool_of; /* the service's `instance`, until it is given; then NULL */
 	const char *idempotency_key;
 	enum record_stage stage;
+	struct host_process starter; /* the one of the service's that has added it */
 	nanos started, end; /* of CLOCK_REALTIME. The end does not hold while it is paused. */
 	nanos lifetime;	    /* as it was last asked for */
 	uint64_t memory, milli_cpus, disk;
@@ -58,6 +60,8 @@ void record_cleanup(struct record *record);
 int record_destroy(const struct service *service, const char *id, struct error *error);
 /* Whether its owner can use it: it is given, lives, and has time left. */
 bool record_is_in_use(const struct record *record);
+/* Whether it is starting, and the process that was to finish that has died. */
+bool record_is_abandoned(const struct record *record);
 
 struct record_list {
 	struct record *items;
@@ -67,6 +71,8 @@ struct record_list {
 /* All that can be read. */
 void records_load(const struct service *service, struct record_list *list);
 void record_list_cleanup(struct record_list *list);
+/* Removes what was written of a record by a process that was killed before it had saved it. */
+void records_remove_drafts(const struct service *service);
 
 /* Each returns a descriptor that holds the lock; without `waits`, perhaps -EAGAIN. */
 
@@ -76,4 +82,11 @@ int lock_admission(const struct service *service, struct error *error);
 int lock_snapshots(const struct service *service, struct error *error);
 /* For changing one. */
 int lock_record(const struct service *service, const char *id, bool waits, struct error *error);
+/*
+ * For a process apart that is to start these sandboxes, and would outlive a service that is killed.
+ * It holds their locks until it exits, so no record goes while its sandbox is yet to appear.
+ * -ENOENT if one has gone already.
+ */
+int lock_records_until_exit(const struct service *service, const char *const *ids, size_t count,
+			    struct error *error);
 bool service_is_locked(const struct service *service);

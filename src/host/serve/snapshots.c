@@ -53,6 +53,22 @@ static char *snapshot_path(const struct service *service, const char *id)
 	return string_format("%s/" SNAPSHOTS "/%s", service->directory, id);
 }
 
+void snapshots_remove_drafts(const struct service *service)
+{
+	AUTO(fd) int turn = lock_snapshots(service, &(struct error){0});
+	AUTO(string_list) struct string_list names = {0};
+
+	list_directory(service, SNAPSHOTS, &names);
+	for (size_t i = 0; turn >= 0 && i < names.count; i++) {
+		AUTO(string) char *path = snapshot_path(service, names.items[i]);
+		AUTO(json) json_t *about = NULL;
+
+		if (!is_sandbox_id(names.items[i]) ||
+		    saved_read(path, &about, &(struct error){0}) == -ENOENT)
+			saved_remove(path);
+	}
+}
+
 static const char *text_at(const json_t *about, const char *key)
 {
 	return json_string_value(json_object_get(about, key)) ?: "";

@@ -24,6 +24,8 @@ void ancestor_cleanup(struct ancestor *ancestor);
 char *model_path(const struct service *service, const struct template *template);
 /* Those of this run of the service, or else those of all others. */
 void models_remove(const struct service *service, bool own);
+/* Those that were being made or deleted by a process that was killed. */
+void snapshots_remove_drafts(const struct service *service);
 
 /* The calls of the API. */
 int snapshot_sandbox(struct call *call);
