@@ -16,19 +16,23 @@ else()
   message(FATAL_ERROR "llhttp is missing: run ./dev build, or install libllhttp-dev or node-llhttp")
 endif()
 
-add_executable(broker src/egress/broker/main.c)
-set_target_properties(broker PROPERTIES OUTPUT_NAME sentry-broker)
-target_link_libraries(broker PRIVATE layer_egress)
-target_link_options(broker PRIVATE $<IF:$<BOOL:${SENTRY_SANITIZE}>,-pie,-static-pie>)
-if(NOT SENTRY_SANITIZE)
-  foreach(function dlopen gethostbyname getservbyname getservbyport_r getaddrinfo freeaddrinfo)
-    target_link_options(broker PRIVATE -Wl,--wrap=${function},--undefined=__wrap_${function})
-  endforeach()
-endif()
+# add_broker_program(NAME [source...]) links it, with any sources of a test's, and makes NAME.bin.
+function(add_broker_program name)
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/src/egress/broker/main.c ${ARGN})
+  target_link_libraries(${name} PRIVATE layer_egress)
+  target_link_options(${name} PRIVATE $<IF:$<BOOL:${SENTRY_SANITIZE}>,-pie,-static-pie>)
+  if(NOT SENTRY_SANITIZE)
+    foreach(function dlopen gethostbyname getservbyname getservbyport_r getaddrinfo freeaddrinfo)
+      target_link_options(${name} PRIVATE -Wl,--wrap=${function},--undefined=__wrap_${function})
+    endforeach()
+  endif()
+  set(image ${CMAKE_CURRENT_BINARY_DIR}/${name}.bin)
+  add_custom_command(OUTPUT ${image} DEPENDS ${name}
+    COMMAND ${CMAKE_OBJCOPY} --strip-all $<TARGET_FILE:${name}> ${image})
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/host/launch/broker_image.S PROPERTIES
+    OBJECT_DEPENDS ${image} COMPILE_DEFINITIONS BROKER_IMAGE="${image}")
+endfunction()
 
-set(broker_image ${PROJECT_BINARY_DIR}/broker.bin)
-add_custom_command(OUTPUT ${broker_image} DEPENDS broker
-  COMMAND ${CMAKE_OBJCOPY} --strip-all $<TARGET_FILE:broker> ${broker_image})
-target_sources(layer_host PRIVATE ${broker_image})
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/host/launch/broker_image.S PROPERTIES
-  OBJECT_DEPENDS ${broker_image} COMPILE_DEFINITIONS BROKER_IMAGE="${broker_image}")
+add_broker_program(broker)
+set_target_properties(broker PROPERTIES OUTPUT_NAME sentry-broker)
+target_sources(layer_host PRIVATE ${PROJECT_BINARY_DIR}/broker.bin)

@@ -2,10 +2,12 @@
  * Linked into a copy of the program, with --wrap, to fail one allocation in each run: the first
  * whose chain of callers has not failed before. The chains that have are kept in the file that
  * FAULT_LEDGER names, which all the processes of a sandbox share. So running until a run fails
- * nothing tries every way in which a workload allocates.
+ * nothing tries every way in which a workload allocates. If FAULT_PROGRAM is set, only programs
+ * that were started under that name take part.
  */
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -14,7 +16,7 @@
 
 #define LEDGER_SLOTS 65536
 
-/* tests/system/hosts/test_faults.py knows the first two fields. */
+/* tests/system/support/faults.py knows the first two fields. */
 struct ledger {
 	uint64_t callers;	/* how many make a chain; 0 once an allocation has failed */
 	uint64_t in_libseccomp; /* whether that was one of libseccomp's */
@@ -31,9 +33,12 @@ static bool in_libseccomp;
 
 __attribute__((constructor)) static void open_ledger(void)
 {
-	const char *path = getenv("FAULT_LEDGER");
-	int fd = path ? open(path, O_RDWR) : -1;
+	const char *path = getenv("FAULT_LEDGER"), *only = getenv("FAULT_PROGRAM");
 
+	if (only && strcmp(only, program_invocation_short_name) != 0)
+		return;
+
+	int fd = path ? open(path, O_RDWR) : -1;
 	if (fd < 0 || ftruncate(fd, sizeof(*ledger)) < 0)
 		abort();
 	ledger = mmap(NULL, sizeof(*ledger), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -14,42 +14,26 @@ from pathlib import Path
 import pytest
 
 from support.command import BUILD, REPOSITORY
+from support.faults import FAULTY_SENTRY, OUR_BUG, assert_orderly, each_failure
 from support.processes import all_below
 
-FAULTY_SENTRY = BUILD / "tests/faults/faulty_sentry"
-OUR_BUG = re.compile(r"^sentry: (internal error|.* crashed|the \w+ was killed)|Sanitizer|"
-                     r"runtime error:", re.M)
 SECRET = "hunter2"
 # The last is how the guest's dynamic linker reports ENOMEM.
 SHORTAGE = "memory|No space left|temporarily unavailable|fork|failed to map segment"
 
 
-def assert_orderly(result):
-    assert result.returncode >= 0 and not OUR_BUG.search(result.stderr), result.stderr
-    if result.returncode == 125:
-        assert re.search(r"^sentry: .+", result.stderr, re.M)
-
-
 # Allocations.
 
 def each_allocation_failing(sentry, ledger, callers, *arguments):
-    """Runs until no allocation is left to fail, and yields each run that had one.
-
-    Two allocations are the same if that many of their callers are.
-    """
+    """Yields each run that had one."""
     sentry.path = FAULTY_SENTRY
-    ledger.touch()
-    with open(ledger, "r+b", 0) as file:
-        while True:
-            os.pwrite(file.fileno(), bytes([callers]), 0)
-            result = sentry.run(*arguments, env={"FAULT_LEDGER": str(ledger)})
-            if os.pread(file.fileno(), 1, 0) != b"\0":
-                return
-            if os.pread(file.fileno(), 1, 8) == b"\0":
-                yield result
-            else:
-                # libseccomp may crash then, or leave rules out. Either way nothing may run.
-                assert (result.returncode, result.stdout) == (125, ""), result.stderr
+    for result, in_libseccomp in each_failure(
+            ledger, callers, lambda env: sentry.run(*arguments, env=env)):
+        if in_libseccomp:
+            # It may crash then, or leave rules out. Either way nothing may run.
+            assert (result.returncode, result.stdout) == (125, ""), result.stderr
+        else:
+            yield result
 
 
 @pytest.mark.parametrize("callers", [2, pytest.param(6, marks=pytest.mark.slow)])

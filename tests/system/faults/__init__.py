@@ -1,0 +1,1 @@
+"""Kills, full disks and failed allocations, under the commands that keep state."""

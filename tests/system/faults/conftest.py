@@ -1,0 +1,3 @@
+from support.faults import cramped, family
+
+__all__ = ["cramped", "family"]

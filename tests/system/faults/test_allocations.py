@@ -1,0 +1,120 @@
+"""Each allocation fails in turn: in the broker, in a pull, and in a named sandbox's launcher."""
+
+import re
+import shutil
+
+import pytest
+
+from support.command import BUILD
+from support.egress_world import CURL
+from support.faults import FAULTY_SENTRY, each_failure
+from support.images import BASE, NO_REGISTRY, Image, Store
+from support.registries import Mock
+
+SECRET = "sk-7f3a9c1e5b8d2046f1a3c5e7092b4d6f8a1c3e57"
+CRASH = re.compile(r"sentry: internal error|crashed|killed by SIG|Sanitizer")
+FETCH = f"""{' '.join(CURL)} -w '%{{http_code}}\\n' -H "Authorization: $KEY" """
+
+
+@pytest.fixture
+def ledger(tmp_path_factory):
+    return tmp_path_factory.mktemp("faults") / "ledger"
+
+
+def faults_in(result):
+    """A command may fail, but it must say so."""
+    is_silent = result.returncode != 0 and not result.stderr
+    is_fault = is_silent or result.returncode < 0 or CRASH.search(result.stderr)
+    return [f"{result.args[1]} gave {result.returncode}: {result.stderr}"] if is_fault else []
+
+
+def assert_no_faults(runs):
+    """libseccomp may crash after a failed allocation, and then nothing runs."""
+    faults = [fault for results, in_libseccomp in runs if not in_libseccomp
+              for result in (results if isinstance(results, list) else [results])
+              for fault in faults_in(result)]
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("callers, scheme", [
+    (1, "http"), pytest.param(3, "http", marks=pytest.mark.slow),
+    pytest.param(2, "https", marks=pytest.mark.slow)])
+def test_in_the_broker(online, ledger, callers, scheme):
+    flags = ["--allow-url", f"GET {scheme}://api.test/hello"]
+    if scheme == "https":
+        flags += ["--secret", "KEY=api.test", *online.trust]
+    script = f"{FETCH} {scheme}://api.test/hello {scheme}://api.test/other {scheme}://other.test/"
+
+    def work(env):
+        return online.shell(script, *flags,
+                            env=env | {"FAULT_PROGRAM": "sentry-broker", "KEY": SECRET})
+
+    online.path = FAULTY_SENTRY
+    runs = list(each_failure(ledger, callers, work))
+    assert len(runs) > 5
+    assert_no_faults(runs)
+    assert not any(SECRET in result.stdout + result.stderr for result, _ in runs)
+    assert all(result.returncode == 125 for result, in_libseccomp in runs if in_libseccomp)
+    assert set(online.paths_seen()) == {"/hello"}
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+def test_in_a_pull(sentry, family, ledger):
+    store = Store(sentry)
+
+    def work(env):
+        sentry.path = FAULTY_SENTRY
+        result = sentry.command("image", "pull", registry.name, env=env | NO_REGISTRY)
+        sentry.path = BUILD / "sentry"
+        family.assert_gone()
+        if result.returncode == 0 or store.files():
+            assert store.sh("echo ran", name=registry.name) == "ran\n"
+            store.do("image", "rm", registry.name)
+        return result
+
+    with Mock(Image(BASE)) as registry:
+        runs = list(each_failure(ledger, 2, work))
+        registry.shutdown()
+    assert len(runs) > 20
+    assert_no_faults(runs)
+
+
+LIFE = [["create", "--memory", "1G", "box"],
+        ["exec", "box", "--", "sh", "-c", "echo work > work; sleep 3000 >/dev/null 2>&1 &"],
+        ["allow", "box", "--allow-host", "unused.test"],
+        ["snapshot", "box", "../saved"], ["fork", "box", "copy"], ["suspend", "box"],
+        ["resume", "box"], ["ps", "box"], ["apply", "--sandbox", "box"], ["rm", "box"]]
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1800)
+@pytest.mark.parametrize("program, callers", [("faulty_sentry", 3), ("sentry-kernel", 2)])
+def test_in_the_life_of_a_named_sandbox(sentry, family, ledger, program, callers):
+    """`faulty_sentry` is each command, and the launcher that some of them leave behind."""
+    sentry.directory /= "project"
+
+    def work(env):
+        sentry.directory.mkdir()
+        sentry.path, results = FAULTY_SENTRY, []
+        for words in LIFE:
+            results.append(sentry.command(*words, env=env | {"FAULT_PROGRAM": program}))
+            if results[-1].returncode != 0:
+                break
+        sentry.path = BUILD / "sentry"
+        results.append(sentry.command("logs", "box"))
+        if len(results) > 2 and (results[1].returncode, results[1].stderr) == (0, ""):
+            sentry.command("apply", "--sandbox", "box")
+            assert (sentry.directory / "work").read_text() == "work\n", results
+        sentry.clean_up()
+        family.assert_gone()
+        assert list(sentry.state.glob("sandboxes/*")) == []
+        for path in sentry.directory.parent.iterdir():
+            shutil.rmtree(path)
+        results[-1].stderr += results[-1].stdout
+        return results
+
+    runs = list(each_failure(ledger, callers, work))
+    assert len(runs) > 50
+    assert_no_faults(runs)
