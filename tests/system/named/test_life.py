@@ -1,6 +1,7 @@
 """How a named sandbox starts and ends, and what is left of it."""
 
 import contextlib
+import fcntl
 import json
 import os
 import random
@@ -114,6 +115,16 @@ def test_every_orderly_end_saves_the_changes(sentry, flags, script, exit_status,
 def test_a_name_is_free_again_once_nothing_is_left_to_lose(sentry):
     await_end(sentry.create("--idle-timeout", "50ms"))
     assert sentry.create().sh("echo ran") == "ran\n"
+
+
+def test_create_waits_for_a_launcher_that_has_ended_to_exit(sentry):
+    box = sentry.create("--idle-timeout", "50ms")
+    await_end(box)
+    with open(box.path / "lock", "r+") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)  # as that launcher does
+        creator = sentry.start_command("create", "box")
+        time.sleep(0.2)
+    assert creator.wait(60) == 0
 
 
 def test_a_command_that_is_waited_for_is_use_and_a_detached_one_is_not(sentry):

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/host_fd.h"
 #include "host/cgroup/cgroup.h"
 #include "host/changes/change.h"
@@ -19,6 +20,7 @@
 #define STATE_FILE "state.json"
 #define LOCK_FILE "lock"
 #define MAX_NAME 64
+#define EXIT_PATIENCE (5 * SECOND)
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
 /* Offsets in the lock file. */
@@ -169,6 +171,20 @@ int named_state_remove(const struct named_state *state, struct error *error)
 	return 0;
 }
 
+/* A launcher records its end a moment before it exits, and holds its locks until then. */
+static int lock_unless_in_use(struct named_state *state, struct error *error)
+{
+	struct timespec pause = nanos_to_timespec(10 * MILLISECOND);
+	nanos deadline = clock_now() + EXIT_PATIENCE;
+	int result;
+
+	while ((result = named_state_lock(state, false, error)) == -EAGAIN &&
+	       clock_now() < deadline && named_state_read(state, error) == 0 &&
+	       state->status == NAMED_ENDED)
+		nanosleep(&pause, NULL);
+	return result;
+}
+
 static int claim_directory(const char *name, struct named_state *state, struct error *error)
 {
 	AUTO(string) char *sandboxes = NULL;
@@ -184,7 +200,7 @@ static int claim_directory(const char *name, struct named_state *state, struct e
 
 		int result = named_state_find(name, state, error);
 		if (result == 0)
-			result = named_state_lock(state, false, error);
+			result = lock_unless_in_use(state, error);
 		if (result == -ENOSPC || result == -EDQUOT)
 			rmdir(path);
 		/* An `rm` may have been just ahead of us. */
