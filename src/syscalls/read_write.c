@@ -4,6 +4,7 @@
 #include "sentry/task.h"
 #include "syscalls/io_argument.h"
 #include "syscalls/table.h"
+#include "vfs/files/long_transfer.h"
 
 #define KNOWN_RW_FLAGS (RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND)
 /* The offset by which preadv2 and pwritev2 mean the file's own position. */
@@ -35,8 +36,9 @@ MAY_BLOCK static long transfer(struct task *task, int fd, enum direction directi
 	TRY(io_segment_check(&buffer));
 	struct io io = io_for_guest(&task->caller, &buffer, 1);
 
-	return direction == READING ? usage_count_read(task, file_read(file, &io, offset))
-				    : usage_count_write(task, file, file_write(file, &io, offset));
+	return direction == READING
+		       ? usage_count_read(task, file_read_in_turns(file, &io, offset))
+		       : usage_count_write(task, file, file_write_in_turns(file, &io, offset));
 }
 
 MAY_BLOCK static long transfer_vector(struct task *task, int fd, enum direction direction,
@@ -55,10 +57,11 @@ MAY_BLOCK static long transfer_vector(struct task *task, int fd, enum direction 
 		return -EOPNOTSUPP;
 	io.nonblocking = flags & RWF_NOWAIT;
 	if (direction == READING)
-		return usage_count_read(task, file_read(file, &io, offset));
+		return usage_count_read(task, file_read_in_turns(file, &io, offset));
 
 	io.append = flags & RWF_APPEND;
-	ssize_t written = TRY(usage_count_write(task, file, file_write(file, &io, offset)));
+	ssize_t written =
+		TRY(usage_count_write(task, file, file_write_in_turns(file, &io, offset)));
 	if ((flags & (RWF_DSYNC | RWF_SYNC)) && file->ops->sync)
 		TRY(file->ops->sync(file, !(flags & RWF_SYNC)));
 	return written;
