@@ -206,7 +206,7 @@ def test_a_socket_on_a_volume_joins_a_pod(runtime, tmp_path):
         connection = listener.accept()[0]
         peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         [fd] = socket.recv_fds(connection, 1, 1)[1]
-        listener.accept()
+        listener.accept()[0].recv(1)
         print(struct.unpack("3i", peer)[0], os.read(fd, 9).decode())""")
     client = runtime.container().use_python("""if True:
         import socket, os
