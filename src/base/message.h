@@ -1,6 +1,7 @@
 /* Messages between our processes. This is the one place where descriptors are passed. */
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include "base/log.h"
@@ -31,3 +32,21 @@ int message_try_send(int socket, struct iovec *parts, size_t part_count,
  */
 ssize_t message_receive(int socket, struct iovec *parts, size_t part_count,
 			struct descriptors *descriptors, int flags);
+
+union message_control {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(MESSAGE_MAX_DESCRIPTORS * sizeof(int))];
+};
+
+/* The same in three steps, so that the second can be the work of a host job (base/host_job.h). */
+struct incoming_message {
+	int socket, flags;
+	struct msghdr header;
+	union message_control control;
+	long result;
+};
+
+void incoming_message_prepare(struct incoming_message *message, int socket, struct iovec *parts,
+			      size_t part_count);
+void incoming_message_receive(struct incoming_message *message);
+ssize_t incoming_message_open(struct incoming_message *message, struct descriptors *descriptors);

@@ -6,6 +6,7 @@
 #include "base/heap.h"
 #include "base/host_fd.h"
 #include "base/loop.h"
+#include "gofer/deferred.h"
 #include "gofer/sync_wake.h"
 
 struct gofer_client {
@@ -142,6 +143,7 @@ int gofer_client_connect_confined(int socket, struct gofer_client **connected, s
 
 void gofer_client_destroy(struct gofer_client *client)
 {
+	gofer_deferred_cancel(client);
 	if (client->sync_results.fd >= 0)
 		loop_unwatch(&client->sync_results);
 	fd_cleanup(&client->sync_results.fd);
@@ -181,17 +183,13 @@ void gofer_call_cleanup(struct gofer_call *call)
 	descriptors_cleanup(&call->descriptors);
 }
 
-int gofer_client_call(struct gofer_client *client, struct gofer_call *call)
+int gofer_client_send(struct gofer_client *client, struct gofer_call *call)
 {
 	struct iovec request[] = {
 		{&call->request, sizeof(call->request)},
 		{(void *)call->path, call->request.path_length},
 		{(void *)call->names, call->request.names_length},
 		{(void *)call->data, call->request.data_length},
-	};
-	struct iovec reply[] = {
-		{&call->reply, sizeof(call->reply)},
-		{client->payload, GOFER_MAX_PAYLOAD},
 	};
 
 	descriptors_cleanup(&call->descriptors);
@@ -204,14 +202,39 @@ int gofer_client_call(struct gofer_client *client, struct gofer_call *call)
 	int sent = message_send(client->socket, request, ARRAY_SIZE(request), lent);
 	if (sent < 0)
 		return sent == -EPIPE || sent == -ECONNRESET ? lose_gofer(client) : -ENOMEM;
+	return 0;
+}
 
-	ssize_t length =
-		message_receive(client->socket, reply, ARRAY_SIZE(reply), &call->descriptors, 0);
+int gofer_client_expect_reply(struct gofer_client *client, struct gofer_call *call,
+			      struct iovec parts[GOFER_REPLY_PARTS])
+{
+	parts[0] = (struct iovec){&call->reply, sizeof(call->reply)};
+	parts[1] = (struct iovec){client->payload, GOFER_MAX_PAYLOAD};
+	return client->socket;
+}
+
+int gofer_client_finish_call(struct gofer_client *client, struct gofer_call *call, ssize_t length)
+{
 	if (length < (ssize_t)sizeof(call->reply))
 		return lose_gofer(client);
 	call->payload = client->payload;
 	call->payload_length = length - sizeof(call->reply);
 	return call->reply.error;
+}
+
+int gofer_client_call(struct gofer_client *client, struct gofer_call *call)
+{
+	struct iovec parts[GOFER_REPLY_PARTS];
+
+	gofer_deferred_cancel(client);
+	/* A further gofer may show the same files. */
+	gofer_deferred_outdate();
+	TRY(gofer_client_send(client, call));
+
+	int socket = gofer_client_expect_reply(client, call, parts);
+	return gofer_client_finish_call(
+		client, call,
+		message_receive(socket, parts, GOFER_REPLY_PARTS, &call->descriptors, 0));
 }
 
 uint64_t gofer_client_new_ticket(struct gofer_client *client)

@@ -9,6 +9,7 @@ _Static_assert(GOFER_MAX_NAMES <= MESSAGE_MAX_DESCRIPTORS,
 	       "a reply has a descriptor for each name");
 
 struct gofer_client;
+struct gofer_deferral;
 struct host_fd;
 
 /*
@@ -33,7 +34,8 @@ struct gofer_call {
 	struct gofer_request request;
 	const char *path, *names; /* their lengths are in `request` */
 	const void *data;
-	const struct host_fd *lent; /* optional: a descriptor that goes with the request */
+	const struct host_fd *lent;	 /* optional: a descriptor that goes with the request */
+	struct gofer_deferral *deferral; /* optional: see gofer/deferred.h */
 
 	struct gofer_reply reply;
 	const void *payload; /* valid until the client's next call */
@@ -47,6 +49,13 @@ void gofer_call_cleanup(struct gofer_call *call);
 
 /* Holds the worker until the reply is in. Returns its error, or -EIO if the gofer has gone. */
 int gofer_client_call(struct gofer_client *client, struct gofer_call *call);
+
+/* Its steps, for gofer/deferred.c. The second returns the socket; `length` is what that gave. */
+#define GOFER_REPLY_PARTS 2
+int gofer_client_send(struct gofer_client *client, struct gofer_call *call);
+int gofer_client_expect_reply(struct gofer_client *client, struct gofer_call *call,
+			      struct iovec parts[GOFER_REPLY_PARTS]);
+int gofer_client_finish_call(struct gofer_client *client, struct gofer_call *call, ssize_t length);
 
 /* For the `position` of a GOFER_SYNC. */
 uint64_t gofer_client_new_ticket(struct gofer_client *client);

@@ -61,9 +61,14 @@ static long list_directory(struct task *task, int fd, guest_addr buffer, unsigne
 	if (!records)
 		return -ENOMEM;
 	listing.records = records;
+	task->caller.deferral.is_allowed = true;
 	off_t start = file->position;
 	int result = file_read_dir(file, &listing.emitter);
 
+	if (task->caller.deferral.must_wait) {
+		file->position = start;
+		return -GOFER_EDEFERRED;
+	}
 	if (listing.length == 0)
 		return listing.declined ? -EINVAL : result;
 	if (copy_to_guest(task, buffer, records, listing.length) < 0) {

@@ -23,6 +23,7 @@ MAY_BLOCK static long open_at(struct task *task, int dirfd, guest_addr name,
 	 * Check for a free descriptor first, so that a failing open creates and truncates nothing.
 	 */
 	TRY(fd_next_free(task->files, &task->caller, 0));
+	task->caller.deferral.is_allowed = !(request->flags & (O_ACCMODE | O_CREAT | O_TRUNC));
 
 	int result = vfs_open(&task->caller, path.start, path.name, request, &file);
 	if (result == -ENOENT)

@@ -30,6 +30,7 @@ static int look_up_and_publish(struct task *task, int dirfd, guest_addr name, in
 	UNZEROED struct path_argument argument;
 
 	TRY(path_argument_read(task, dirfd, name, flags, &argument));
+	task->caller.deferral.is_allowed = true;
 
 	int result = path_lookup(&task->caller, argument.start, argument.name, flags, found);
 	if (result == 0 || result == -ENOENT)
@@ -188,6 +189,7 @@ long sys_readlinkat(struct task *task, int dirfd, guest_addr name, guest_addr bu
 	if (size <= 0)
 		return -EINVAL;
 	TRY(path_argument_read(task, dirfd, name, LOOKUP_EMPTY, &link));
+	task->caller.deferral.is_allowed = true;
 
 	int result = path_lookup(&task->caller, link.start, link.name, LOOKUP_EMPTY, &path);
 	bool is_link = result == 0 && S_ISLNK(path_inode(&path)->mode);

@@ -60,12 +60,32 @@ long unsupported(struct task *task, long error)
 	return error;
 }
 
+/* The handler has allowed this: see gofer/deferred.h. */
+MAY_BLOCK static long repeat_while_deferred(struct task *task, const struct syscall *row,
+					    const uint64_t *arguments, long result)
+{
+	struct gofer_deferral *deferral = &task->caller.deferral;
+
+	while (result < 0 && deferral->must_wait) {
+		gofer_deferral_wait(deferral);
+		shortcuts_catch_up(task->kernel);
+		result = row->call(task, arguments);
+	}
+	gofer_deferral_end(deferral);
+	return result;
+}
+
 MAY_BLOCK static long carry_out(struct task *task, long number, const uint64_t *arguments)
 {
 	const struct syscall *row = syscall_find(number);
 
-	if (likely(row && row->call))
-		return row->call(task, arguments);
+	if (likely(row && row->call)) {
+		long result = row->call(task, arguments);
+
+		return task->caller.deferral.is_allowed
+			       ? repeat_while_deferred(task, row, arguments, result)
+			       : result;
+	}
 	++*unsupported_counter(task->kernel, number);
 	return row ? -row->refusal : -ENOSYS;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "gofer/deferred.h"
 #include "vfs/creds.h"
 
 struct caller;
@@ -34,6 +35,7 @@ struct caller {
 	struct walk_trail *trail; /* NULL, unless its next walk is to be recorded */
 	/* While a call goes on after a freeze: how many of its bytes it had moved before. */
 	uint64_t resumed_bytes;
+	struct gofer_deferral deferral; /* of the call that is being served */
 };
 
 /* All or nothing: 0 or -EFAULT. */
@@ -46,4 +48,9 @@ static inline int caller_copy_out(struct caller *caller, guest_addr to, const vo
 				  size_t size)
 {
 	return caller->ops->copy_out(caller, to, from, size) == size ? 0 : -EFAULT;
+}
+
+static inline struct gofer_deferral *deferral_of(struct caller *caller)
+{
+	return caller ? &caller->deferral : NULL;
 }

@@ -29,7 +29,7 @@ LAYOUT(creds, struct creds, POINTER(users, user_namespace), POINTER(landlock, la
        TAIL(groups, PLAIN, COUNT(group_count)), RECOUNTED(ref), RETIRED(ref),
        PLAIN(uid, gid, caps, securebits, group_count));
 LAYOUT(caller, struct caller, SYMBOL(ops), POINTER(creds, creds, .required = true),
-       POINTER(fs, fs_context), REBUILT(trail, resumed_bytes));
+       POINTER(fs, fs_context), REBUILT(trail, resumed_bytes, deferral));
 LAYOUT(fs_context, struct fs_context, POINTER(vfs, vfs), POINTER(namespace, mount_namespace),
        PART(root, path), PART(cwd, path), PLAIN(ref, umask));
 

@@ -52,11 +52,8 @@ static short poll_now(const struct listener *listener)
 	return source.revents;
 }
 
-static void wait_for_notification(struct runner *runner)
+void listener_wait(struct listener *listener)
 {
-	struct listener *listener = CONTAINER_OF(runner, struct listener, runner);
-
-	listener_send_last_answer(&listener->last_answer);
 	receive(listener);
 	/* Once all its processes have died, a listener fails at once, and for ever. */
 	while (!listener->has_received && (poll_now(listener) & (POLLHUP | POLLNVAL)))
@@ -76,7 +73,6 @@ int listener_start(struct platform *platform, const struct platform_options *opt
 			.lane = lane,
 			.has_same_core_wake = same_core,
 			.same_core_wake = same_core,
-			.runner.wait = wait_for_notification,
 			.fd = lane->listener,
 		};
 	}
@@ -106,6 +102,8 @@ void listener_answer(struct thread *thread, bool on_this_core)
 {
 	struct lane *lane = thread->space->lane;
 
+	if (thread->approve && thread->has_guess)
+		polling_note_guess(lane);
 	list_remove(&thread->wake_link);
 	thread->cpu = on_this_core ? baton_cpu(false) : UNKNOWN_CPU;
 	set_same_core_wake(listener_of(lane), on_this_core);

@@ -2,6 +2,7 @@
  * Held calls by seccomp user notification, and the worker that waits for them.
  *
  *	listener.c	notifications and their answers
+ *	runners.c	which thread sleeps on what
  *	worker.c	polling, sleeping, waking
  *	polling.c	when polling pays
  *	placement.c	when and on which core a thread wakes
@@ -26,15 +27,12 @@ struct last_answer {
 	struct seccomp_notif_resp response;
 };
 
-/* A lane's listener, and the runner that sleeps on it. */
 struct listener {
 	struct lane *lane;
 	bool has_same_core_wake, same_core_wake;
 
-	/* The runner uses these without the baton. */
-	_Alignas(64) struct runner runner;
-	int fd;
-	struct last_answer last_answer;
+	/* The runner that sleeps on it uses these without the baton. */
+	_Alignas(64) int fd;
 	bool has_received;
 	struct seccomp_notif received;
 };
@@ -62,11 +60,22 @@ void listener_answer(struct thread *thread, bool on_this_core);
 void listener_prepare_sleep(struct platform *platform, struct thread *successor,
 			    struct last_answer *answer);
 /* For a runner's wait. */
+void listener_wait(struct listener *listener);
 void listener_send_last_answer(struct last_answer *answer);
+
+/* runners.c. "Own" is that of the runner that holds the baton. */
+int runners_start(struct platform *platform);
+struct lane *runners_own_lane(void); /* NULL if it does not sleep on a listener */
+struct last_answer *runners_own_answer(void);
+/* Whether there is a host job, which the next baton_pass() then runs. */
+bool runners_take_job(void);
+/* Calls `leave`. False if the new holder comes from a host job, and not from its wait. */
+bool runners_change(struct runner *(*leave)(void));
 
 /* polling.c */
 void polling_note_call(const struct thread *thread);
 void polling_note_sleep(const struct lane *lane);
+void polling_note_guess(const struct lane *lane);
 /* Starts or ends a period of polling, if either is due. Returns polling_is_on(). */
 bool polling_decide(const struct lane *lane);
 bool polling_is_on(const struct lane *lane);

@@ -22,6 +22,8 @@
 #define MAX_SURCHARGE 4096
 #define MAX_SPARE_CREDIT 64
 #define CREDIT_PER_SLEEP 1
+/* A stub that guesses its order always sleeps, and polling makes it wake on an idle core. */
+#define CREDIT_PER_GUESS 3
 #define CREDIT_PER_LATE_CALL 6
 /*
  * A period of polling that served fewer calls than this cost more, in moving cores, than it saved.
@@ -63,6 +65,11 @@ void polling_note_call(const struct thread *thread)
 void polling_note_sleep(const struct lane *lane)
 {
 	spend(polling_of(lane), CREDIT_PER_SLEEP);
+}
+
+void polling_note_guess(const struct lane *lane)
+{
+	spend(polling_of(lane), CREDIT_PER_GUESS);
 }
 
 bool polling_is_on(const struct lane *lane)

@@ -1,7 +1,6 @@
 /*
  * What the worker does between calls: it wakes the threads that have their answers, and then polls
- * or sleeps. Each lane has a runner (base/baton.h) that sleeps on its listener, and one more sleeps
- * on the host's events and the next timer.
+ * or sleeps. runners.c says which thread sleeps on what.
  *
  * Waking an idle core costs ten times as much as a trip through the host's scheduler on one core,
  * which costs ten times as much as two running cores sharing a cache line. So by default a call
@@ -9,7 +8,6 @@
  * the two move apart and the worker polls; it stops as soon as the calls do.
  */
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include "arch/base/cpu.h"
 #include "platform/seccomp/listener.h"
@@ -22,7 +20,7 @@
 
 static struct {
 	bool has_runners;
-	struct lane *attended; /* whose runner has the baton; NULL for `events_runner` */
+	struct lane *attended; /* whose runner has the baton; or NULL */
 	nanos last_glance;
 	nanos holding_since; /* since when threads that are due to wake have waited; or 0 */
 	/*
@@ -31,25 +29,11 @@ static struct {
 	 * there the worker moves itself instead.
 	 */
 	bool moves_itself;
-
-	struct runner events_runner;
-	struct last_answer last_answer; /* that runner's */
 } worker;
-
-static void wait_for_host_events(struct runner *runner)
-{
-	struct pollfd events = {.fd = loop_fd(), .events = POLLIN};
-
-	listener_send_last_answer(&worker.last_answer);
-	bare_call(SYS_ppoll, (long)&events, 1, 0, 0);
-}
 
 int worker_start_threads(struct platform *platform)
 {
-	worker.events_runner.wait = wait_for_host_events;
-	TRY(baton_init(&worker.events_runner));
-	for (size_t i = 0; i < platform->lane_count; i++)
-		TRY(baton_add_runner(&listener_of(&platform->lanes[i])->runner));
+	TRY(runners_start(platform));
 	worker.has_runners = true;
 	return 0;
 }
@@ -104,20 +88,25 @@ static void take_in(struct lane *lane)
 }
 
 /* Passes the baton to another runner, and handles the work that woke that runner. */
-static void change_runner(struct runner *(*leave)(void))
+static void pass_baton(struct runner *(*leave)(void))
 {
-	publish_cpu(worker.attended, WORKER_ASLEEP);
-	struct runner *runner = leave();
+	bool has_waited = runners_change(leave);
 
-	worker.attended = runner == &worker.events_runner
-				  ? NULL
-				  : CONTAINER_OF(runner, struct listener, runner)->lane;
-	worker.last_glance = clock_now();
+	worker.attended = runners_own_lane();
 	publish_cpu(worker.attended, baton_cpu(false));
+	if (!has_waited)
+		return;
+	worker.last_glance = clock_now();
 	if (worker.attended)
 		take_in(worker.attended);
 	else
 		loop_dispatch();
+}
+
+static void change_runner(struct runner *(*leave)(void))
+{
+	publish_cpu(worker.attended, WORKER_ASLEEP);
+	pass_baton(leave);
 }
 
 /*
@@ -251,6 +240,14 @@ void worker_wait(struct platform *platform, nanos deadline)
 		wait_without_runners(platform, deadline);
 		return;
 	}
+	/* Most jobs are short, so a stub that spins for its answer may go on. */
+	if (runners_take_job()) {
+		placement_wake_all_but_successor(platform, false);
+		loop_wake_by(deadline);
+		listener_prepare_sleep(platform, NULL, runners_own_answer());
+		pass_baton(baton_pass);
+		return;
+	}
 	release_spinners(platform);
 	if (lane && poll_while_others_wait(lane, deadline))
 		return;
@@ -271,7 +268,6 @@ void worker_wait(struct platform *platform, nanos deadline)
 		return;
 	}
 	loop_wake_by(deadline);
-	listener_prepare_sleep(platform, successor,
-			       lane ? &listener_of(lane)->last_answer : &worker.last_answer);
+	listener_prepare_sleep(platform, successor, runners_own_answer());
 	change_runner(baton_pass);
 }

@@ -50,10 +50,11 @@ static bool changes_would_show(const struct dentry *dentry)
 	return dentry->cached && dentry->inode->links == 1 && changes_trusted(dentry);
 }
 
-int goferfs_ask_attributes(struct dentry *dentry)
+int goferfs_ask_attributes(struct dentry *dentry, struct gofer_deferral *deferral)
 {
 	AUTO(gofer_call) struct gofer_call call = goferfs_call_for(GOFER_WALK, NULL, 0);
 
+	call.deferral = deferral;
 	TRY(goferfs_call(dentry, &call));
 	return goferfs_inode_is(gofer_inode_of(dentry->inode), &call.reply.subject) ? 0 : -ENOENT;
 }
@@ -72,7 +73,7 @@ int goferfs_refresh(struct dentry *dentry, struct caller *caller)
 	    (inode->freshness == FRESH && changes_would_show(dentry)))
 		return 0;
 
-	int result = goferfs_ask_attributes(dentry);
+	int result = goferfs_ask_attributes(dentry, deferral_of(caller));
 	/* A file that can no longer be reached by name keeps its last attributes. */
 	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES)
 		return fd ? refresh_by_descriptor(inode, fd) : 0;

@@ -207,6 +207,8 @@ static void read_events(struct changes *changes, struct own_change *own, size_t 
 		ssize_t length =
 			read(changes->inotify.fd, changes->events, sizeof(changes->events));
 
+		if (length > 0)
+			gofer_deferred_outdate();
 		for (ssize_t at = 0; at < length;) {
 			const struct inotify_event *event = (const void *)(changes->events + at);
 
@@ -305,9 +307,9 @@ static void follow(struct dentry *watched)
 	settle_following(changes);
 	/* Any trip to a directory sets the host's watch. The parent's tells of the file itself. */
 	if (watched->parent && !changes_watched(watched->parent))
-		goferfs_ask_attributes(watched->parent);
+		goferfs_ask_attributes(watched->parent, NULL);
 	if (S_ISDIR(watched->inode->mode) && !changes_watched(watched))
-		goferfs_ask_attributes(watched);
+		goferfs_ask_attributes(watched, NULL);
 	if (!changes_reported(watched))
 		rescan_start(watched);
 }

@@ -150,7 +150,7 @@ static size_t next_regular_file(const struct listing *listing, size_t index)
 }
 
 static void open_from(struct dentry *directory, struct listing *listing, size_t index,
-		      size_t wanted)
+		      size_t wanted, struct gofer_deferral *deferral)
 {
 	AUTO(text) struct text text = {0};
 	struct name names[GOFER_MAX_NAMES];
@@ -168,6 +168,7 @@ static void open_from(struct dentry *directory, struct listing *listing, size_t 
 
 	AUTO(gofer_call)
 	struct gofer_call call = goferfs_call_for(GOFER_OPEN_MANY, text.data, text.length);
+	call.deferral = deferral;
 	goferfs_call(directory, &call);
 
 	/* Backwards, so that the file that is wanted now is the last to be evicted. */
@@ -181,7 +182,7 @@ static void open_from(struct dentry *directory, struct listing *listing, size_t 
  * grep -r, tar and cp go through a directory in the order of its listing. Files of a writable
  * export are left out, since each needs a handle of its own while it is open.
  */
-static void open_ahead(struct dentry *dentry)
+static void open_ahead(struct dentry *dentry, struct gofer_deferral *deferral)
 {
 	struct listing *listing =
 		dentry->parent ? gofer_inode_of(dentry->parent->inode)->listing : NULL;
@@ -189,17 +190,20 @@ static void open_ahead(struct dentry *dentry)
 
 	if (index == NOT_LISTED || goferfs_of(dentry->fs)->shared)
 		return;
+	/* An open that is started again counts once. */
+	if (index + 1 != listing->next_to_open) {
+		bool in_order = index == next_regular_file(listing, listing->next_to_open);
 
-	bool in_order = index == next_regular_file(listing, listing->next_to_open);
-	listing->opened_in_order = in_order ? listing->opened_in_order + 1 : 0;
-	listing->next_to_open = index + 1;
+		listing->opened_in_order = in_order ? listing->opened_in_order + 1 : 0;
+		listing->next_to_open = index + 1;
+	}
 	if (listing->opened_in_order >= OPENS_BEFORE_AHEAD &&
 	    !gofer_inode_of(dentry->inode)->readable)
 		open_from(dentry->parent, listing, index,
-			  MIN(4 * listing->opened_in_order, GOFER_MAX_NAMES));
+			  MIN(4 * listing->opened_in_order, GOFER_MAX_NAMES), deferral);
 }
 
-static int fetch_descriptor(struct dentry *dentry, int access_mode)
+static int fetch_descriptor(struct dentry *dentry, int access_mode, struct gofer_deferral *deferral)
 {
 	struct gofer_inode *inode = gofer_inode_of(dentry->inode);
 	AUTO(gofer_call)
@@ -207,6 +211,7 @@ static int fetch_descriptor(struct dentry *dentry, int access_mode)
 		access_mode == O_RDONLY ? GOFER_OPEN : GOFER_OPEN_FOR_WRITING, NULL, 0);
 
 	call.request.flags = access_mode == O_RDWR ? GOFER_READ : 0;
+	call.deferral = deferral;
 
 	int result = goferfs_call_keeping(dentry, &call);
 	bool replaced = call.reply.subject.mode && !goferfs_inode_is(inode, &call.reply.subject);
@@ -224,22 +229,28 @@ static int fetch_descriptor(struct dentry *dentry, int access_mode)
 	return goferfs_adopt_descriptor(inode, fd_take(&call.descriptors.numbers[0]), access_mode);
 }
 
-int goferfs_require_descriptor(struct dentry *dentry, int access_mode)
+int goferfs_descriptor_for_open(struct dentry *dentry, int access_mode,
+				struct gofer_deferral *deferral)
 {
 	struct gofer_inode *inode = gofer_inode_of(dentry->inode);
 
 	if (access_mode == O_RDONLY)
-		open_ahead(dentry);
+		open_ahead(dentry, deferral);
 	/* Those who have a copy open must see what is written, so they move to the file too. */
 	if (access_mode == O_WRONLY && goferfs_may_read_a_copy(inode))
 		access_mode = O_RDWR;
 	if (has_descriptor(inode, access_mode))
 		return 0;
 
-	int result = fetch_descriptor(dentry, access_mode);
+	int result = fetch_descriptor(dentry, access_mode, deferral);
 	if (result == -ENFILE && goferfs_shed_descriptors(cache_of(inode)))
-		result = fetch_descriptor(dentry, access_mode);
+		result = fetch_descriptor(dentry, access_mode, NULL);
 	return result;
+}
+
+int goferfs_require_descriptor(struct dentry *dentry, int access_mode)
+{
+	return goferfs_descriptor_for_open(dentry, access_mode, NULL);
 }
 
 bool goferfs_hold(struct dentry *dentry, bool held)

@@ -28,8 +28,9 @@ static void cache_listing(struct gofer_inode *directory, struct listing *listing
 	list_append(&listings->items, &directory->listing_link);
 }
 
-/* Goes on until it has `wanted` entries, or all. */
-static int extend_listing(struct dentry *directory, struct listing *listing, size_t wanted)
+/* Goes on until it has `wanted` entries, or all. Only the first trip can be deferred. */
+static int extend_listing(struct dentry *directory, struct listing *listing, size_t wanted,
+			  struct gofer_deferral *deferral)
 {
 	while (listing->resume_at != GOFER_END_OF_LIST && listing->count < wanted &&
 	       !listing->records.failed) {
@@ -37,6 +38,7 @@ static int extend_listing(struct dentry *directory, struct listing *listing, siz
 
 		call.request.position = listing->resume_at;
 		call.request.flags = wanted <= FEW_ENTRIES ? GOFER_FEW : 0;
+		call.deferral = TAKE(deferral);
 		TRY(goferfs_call(directory, &call));
 		/* With no handle it was reached by its name, which may now be another's. */
 		if (goferfs_of(directory->fs)->live &&
@@ -49,20 +51,21 @@ static int extend_listing(struct dentry *directory, struct listing *listing, siz
 	return listing_seal(listing);
 }
 
-static int fetch_first(struct dentry *directory, size_t wanted, struct listing **listed)
+static int fetch_first(struct dentry *directory, size_t wanted, struct gofer_deferral *deferral,
+		       struct listing **listed)
 {
 	AUTO(listing) struct listing *listing = listing_create();
 
 	if (!listing)
 		return -ENOMEM;
-	TRY(extend_listing(directory, listing, wanted));
+	TRY(extend_listing(directory, listing, wanted, deferral));
 	*listed = TAKE(listing);
 	return 0;
 }
 
 int goferfs_fetch_listing(struct dentry *directory, struct listing **listed)
 {
-	return fetch_first(directory, SIZE_MAX, listed);
+	return fetch_first(directory, SIZE_MAX, NULL, listed);
 }
 
 /* Whether any later change is sure to get a different time from the host's coarse clock. */
@@ -80,7 +83,7 @@ static struct listing *find_cached_listing(struct dentry *directory)
 
 	changes_catch_up(directory->fs, 0);
 	if (inode->listing && !changes_watched(directory) &&
-	    (goferfs_ask_attributes(directory) < 0 ||
+	    (goferfs_ask_attributes(directory, NULL) < 0 ||
 	     !same_time(inode->base.ctime, inode->listed_version)))
 		goferfs_drop_listing(inode);
 	if (!inode->listing)
@@ -90,7 +93,7 @@ static struct listing *find_cached_listing(struct dentry *directory)
 	return listing_get(inode->listing);
 }
 
-int goferfs_list(struct dentry *directory, struct listing **listed)
+int goferfs_list(struct dentry *directory, struct gofer_deferral *deferral, struct listing **listed)
 {
 	struct gofer_inode *inode = gofer_inode_of(directory->inode);
 
@@ -100,7 +103,7 @@ int goferfs_list(struct dentry *directory, struct listing **listed)
 
 	struct timespec version = inode->base.ctime;
 	bool settled = has_settled(version);
-	TRY(goferfs_fetch_listing(directory, listed));
+	TRY(fetch_first(directory, SIZE_MAX, deferral, listed));
 	inode->listed_version = version;
 	if (changes_watched(directory) || (settled && same_time(version, inode->base.ctime)))
 		cache_listing(inode, *listed);
@@ -122,16 +125,16 @@ static void release(struct file *file)
 	listing_put(TAKE(file->state));
 }
 
-static int start_reading(struct file *file)
+static int start_reading(struct file *file, struct caller *caller)
 {
 	struct gofer_inode *inode = gofer_inode_of(file->inode);
 	struct listing *listing = NULL;
 
 	release(file);
 	if (inode->read_in_part && !inode->listing)
-		TRY(fetch_first(file->path.dentry, 1, &listing));
+		TRY(fetch_first(file->path.dentry, 1, deferral_of(caller), &listing));
 	else
-		TRY(goferfs_list(file->path.dentry, &listing));
+		TRY(goferfs_list(file->path.dentry, deferral_of(caller), &listing));
 	file->state = listing;
 	return 0;
 }
@@ -156,14 +159,14 @@ static bool emit_entry(const struct file *file, const struct listing *listing, s
 static int read_dir(struct file *file, struct dir_emitter *emitter)
 {
 	if (!file->state || emitter->position == 0)
-		TRY(start_reading(file));
+		TRY(start_reading(file, emitter->caller));
 	if (!dir_emit_dots(emitter, file))
 		return 0;
 
 	struct listing *listing = file->state;
 	for (size_t i = emitter->position - FIRST_ENTRY_POSITION;; i++) {
 		if (i >= listing->count && listing->resume_at != GOFER_END_OF_LIST) {
-			int result = extend_listing(file->path.dentry, listing, 2 * i + 1);
+			int result = extend_listing(file->path.dentry, listing, 2 * i + 1, NULL);
 
 			if (result < 0) {
 				listing_put(TAKE(file->state));
@@ -183,12 +186,12 @@ static const struct file_ops directory_ops = {
 	.release = release,
 };
 
-int64_t goferfs_listing_serial(struct file *directory)
+int64_t goferfs_listing_serial(struct file *directory, struct caller *caller)
 {
 	if (directory->ops != &directory_ops)
 		return 0;
 	if (!directory->state)
-		TRY(start_reading(directory));
+		TRY(start_reading(directory, caller));
 
 	struct listing *listing = directory->state;
 	if (!listing->serial)

@@ -29,6 +29,7 @@ static void skip_echo(struct dentry *dentry, uint32_t mask)
 	inode->freshness = MAX(inode->freshness, DATA_CHANGED);
 	/* Another mount may show the same file. */
 	loop_note_input();
+	gofer_deferred_outdate();
 	if (guest_watches(dentry))
 		changes_skip_own(dentry->fs, &(struct own_change){dentry, mask}, 1);
 }
@@ -200,7 +201,8 @@ int goferfs_open_file(struct file *file, struct caller *caller)
 	int access_mode = file->flags & O_ACCMODE;
 
 	if (access_mode != O_ACCMODE)
-		TRY(goferfs_require_descriptor(file->path.dentry, access_mode));
+		TRY(goferfs_descriptor_for_open(file->path.dentry, access_mode,
+						deferral_of(caller)));
 	if (goferfs_of(file->inode->fs)->shared)
 		TRY(secure_handle(file->path.dentry));
 	file->ops = &regular_ops;

@@ -3,6 +3,7 @@
 
 #include "gofer/client.h"
 
+struct caller;
 struct dentry;
 struct file;
 struct filesystem;
@@ -43,4 +44,4 @@ bool goferfs_hold(struct dentry *dentry, bool held);
  * Of an open directory: a number that differs between two readers unless their positions stand for
  * the same entries. 0 if that is not known, or a negative errno.
  */
-int64_t goferfs_listing_serial(struct file *directory);
+int64_t goferfs_listing_serial(struct file *directory, struct caller *caller);

@@ -152,7 +152,8 @@ bool goferfs_revalidate(struct dentry *child, const struct lookup_hint *hint);
 /* directory.c */
 int goferfs_open_directory(struct file *file, struct caller *caller);
 /* Gives a new reference to the directory's whole listing. */
-int goferfs_list(struct dentry *directory, struct listing **listed);
+int goferfs_list(struct dentry *directory, struct gofer_deferral *deferral,
+		 struct listing **listed);
 /* The same, from the host and not from the cache. */
 int goferfs_fetch_listing(struct dentry *directory, struct listing **listed);
 void goferfs_drop_listing(struct gofer_inode *directory);
@@ -170,6 +171,9 @@ int goferfs_rename(struct dentry *from, struct dentry *to, unsigned flags);
 bool goferfs_may_read_a_copy(const struct gofer_inode *inode);
 /* Makes sure that the inode has a descriptor for an O_ access mode. */
 int goferfs_require_descriptor(struct dentry *dentry, int access_mode);
+/* The same, and it may give GOFER_EDEFERRED. */
+int goferfs_descriptor_for_open(struct dentry *dentry, int access_mode,
+				struct gofer_deferral *deferral);
 /* Takes ownership of `number`. */
 int goferfs_adopt_descriptor(struct gofer_inode *inode, int number, int access_mode);
 /* Call when a use of the descriptors has begun or ended. */
@@ -187,7 +191,7 @@ int goferfs_truncate(struct dentry *dentry, off_t size);
 
 /* attributes.c */
 /* Always a trip. -ENOENT if the file can no longer be reached. */
-int goferfs_ask_attributes(struct dentry *dentry);
+int goferfs_ask_attributes(struct dentry *dentry, struct gofer_deferral *deferral);
 /* From its descriptor, if it has one. */
 void goferfs_read_attributes(struct gofer_inode *inode);
 int goferfs_refresh(struct dentry *dentry, struct caller *caller);

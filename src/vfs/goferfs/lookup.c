@@ -118,6 +118,7 @@ static int walk(struct dentry *child, const struct lookup_hint *hint)
 	bool opens = itinerary.reaches_end && opens_to_read(hint->open_flags);
 
 	call.request.flags = opens ? GOFER_READ : 0;
+	call.deferral = hint->deferral;
 	int result = opens ? goferfs_call_keeping(child->parent, &call)
 			   : goferfs_call(child->parent, &call);
 	if (call.reply.count == 0 && result != -ENOENT)
@@ -137,7 +138,7 @@ static void list_if_worthwhile(struct dentry *directory)
 	    ++inode->lookups < blocks * LOOKUPS_PER_BLOCK)
 		return;
 	inode->lookups = 0;
-	goferfs_list(directory, &listing);
+	goferfs_list(directory, NULL, &listing);
 }
 
 static int confirm_miss(struct dentry *child)
@@ -199,7 +200,11 @@ bool goferfs_revalidate(struct dentry *child, const struct lookup_hint *hint)
 	/* One trip confirms the rest of the path too. */
 	AUTO(gofer_call)
 	struct gofer_call call = goferfs_call_for(GOFER_WALK, itinerary.text, itinerary.length);
+	call.deferral = hint->deferral;
 	int result = goferfs_call(child->parent, &call);
+
+	if (result == -GOFER_EDEFERRED)
+		return true;
 
 	const struct gofer_attributes *found = call.payload;
 	size_t confirmed = 0;

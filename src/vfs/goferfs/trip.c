@@ -153,7 +153,7 @@ static int call_by_path(struct dentry *subject, struct gofer_call *call)
 		call->request.flags |= GOFER_WATCH;
 
 	uint32_t depth = TRY(address(subject, call));
-	int result = gofer_client_call(cache->client, call);
+	int result = gofer_call_or_defer(cache->client, call);
 
 	learn(subject, &call->reply, depth);
 	/* From here on, it counts among the names of a WALK. */
@@ -216,6 +216,7 @@ int goferfs_call(struct dentry *subject, struct gofer_call *call)
 	shorten_path(subject);
 
 	int result = call_by_path(subject, call);
+	call->deferral = NULL;
 	if (is_refusal(result) && take_held_copy(subject))
 		result = call_by_path(subject, call);
 	if (!is_refusal(result))

@@ -28,6 +28,7 @@ struct lookup_hint {
 	const char *rest;
 	int open_flags; /* of the open that is under way, or NOT_OPENING */
 	uint64_t walk;	/* differs from one walk to the next, for work that is due once in each */
+	struct gofer_deferral *deferral; /* or NULL */
 };
 
 /* A file to be made. The owner, the umask and a set-group-id directory are accounted for. */

@@ -72,7 +72,8 @@ static int read_lower(struct reader *reader, struct lower_filter *filter)
 		TRY(overlay_open_lower(directory, filter->out->caller, &reader->lower));
 	if (filter->emitter.position == FIRST_ENTRY_POSITION &&
 	    reader->last_serial >= overlay_of(directory->base.fs)->last_entry_serial) {
-		filter->lower_listing = TRY(goferfs_listing_serial(reader->lower));
+		filter->lower_listing =
+			TRY(goferfs_listing_serial(reader->lower, filter->out->caller));
 		if (filter->lower_listing != directory->first_shown.lower_listing ||
 		    !filter->lower_listing) {
 			directory->first_shown.lower_listing = filter->lower_listing;

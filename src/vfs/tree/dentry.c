@@ -192,8 +192,8 @@ static int ask_filesystem(struct dentry *parent, struct name name, uint64_t hash
 	return 0;
 }
 
-int dentry_lookup(struct dentry *parent, struct name name, const struct lookup_hint *hint,
-		  struct dentry **found)
+static int find_or_ask(struct dentry *parent, struct name name, const struct lookup_hint *hint,
+		       struct dentry **found)
 {
 	uint64_t hash = hash_of(parent, name);
 	struct dentry *child = find(parent, name, hash);
@@ -207,6 +207,18 @@ int dentry_lookup(struct dentry *parent, struct name name, const struct lookup_h
 		dentry_put(child);
 	}
 	return ask_filesystem(parent, name, hash, hint, found);
+}
+
+int dentry_lookup(struct dentry *parent, struct name name, const struct lookup_hint *hint,
+		  struct dentry **found)
+{
+	TRY(find_or_ask(parent, name, hint, found));
+	/* A filesystem keeps a name that it cannot check for now, so it may be out of date. */
+	if (unlikely(hint->deferral && hint->deferral->must_wait)) {
+		dentry_put(TAKE(*found));
+		return -GOFER_EDEFERRED;
+	}
+	return 0;
 }
 
 static struct dentry *first_leaf(struct dentry *dentry)

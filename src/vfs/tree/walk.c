@@ -11,6 +11,18 @@
 
 #define LOOKUP_SCOPED (LOOKUP_BENEATH | LOOKUP_IN_ROOT)
 
+/* What one attempt has confirmed with the host holds for the next. */
+static struct lookup_hint hint_for(struct caller *caller)
+{
+	struct gofer_deferral *deferral = &caller->deferral;
+	uint64_t number = ++caller_vfs(caller)->walk_count;
+
+	if (!deferral->is_allowed || caller->trail)
+		return (struct lookup_hint){.caller = caller, .walk = number};
+	deferral->walk = deferral->walk ?: number;
+	return (struct lookup_hint){.caller = caller, .walk = deferral->walk, .deferral = deferral};
+}
+
 void walk_begin(struct walk *walk, struct caller *caller, const struct path *start, unsigned flags)
 {
 	struct vfs *vfs = caller_vfs(caller);
@@ -23,7 +35,7 @@ void walk_begin(struct walk *walk, struct caller *caller, const struct path *sta
 	walk->root = path_get(flags & LOOKUP_SCOPED ? start : &caller->fs->root);
 	walk->flags = flags;
 	walk->open_flags = NOT_OPENING;
-	walk->hint = (struct lookup_hint){.caller = caller, .walk = ++vfs->walk_count};
+	walk->hint = hint_for(caller);
 	walk->link_count = 0;
 }
 
