@@ -188,15 +188,21 @@ static bool holds_private_key(const char *text, size_t length)
 /* Over HTTP a token often stands for the user's name, so there the name goes too. */
 static void cut_users_from_urls(char *line)
 {
-	for (char *at = line; (at = strstr(at, "://"));) {
-		bool is_http = (at - line >= 4 && strncasecmp(at - 4, "http", 4) == 0) ||
-			       (at - line >= 5 && strncasecmp(at - 5, "https", 5) == 0);
-		char *authority = at += strlen("://");
-		char *last = memrchr(authority, '@', strcspn(authority, "/ \t\r\n\""));
+	const char *rest = line;
+	char *kept = line;
 
-		if (last && (is_http || memchr(authority, ':', last - authority)))
-			memmove(authority, last + 1, strlen(last + 1) + 1);
+	for (const char *at; (at = strstr(rest, "://"));) {
+		bool is_http = (at - rest >= 4 && strncasecmp(at - 4, "http", 4) == 0) ||
+			       (at - rest >= 5 && strncasecmp(at - 5, "https", 5) == 0);
+		const char *authority = at + strlen("://");
+		const char *last = memrchr(authority, '@', strcspn(authority, "/ \t\r\n\""));
+		bool is_secret = last && (is_http || memchr(authority, ':', last - authority));
+
+		memmove(kept, rest, authority - rest);
+		kept += authority - rest;
+		rest = is_secret ? last + 1 : authority;
 	}
+	memmove(kept, rest, strlen(rest) + 1);
 }
 
 /* As in "${NPM_TOKEN}", which is how a secret that the guest cannot read gets in. */

@@ -103,6 +103,12 @@ def test_npmrc_loses_only_its_tokens(caller, newline):
     assert "saw it without them; show it with --reveal .npmrc" in result.stderr
 
 
+def test_every_url_of_a_long_line_loses_its_user(sentry):
+    urls = "http://u@h ssh://u@h ftp://u:p@h/@ " * 25_000
+    (sentry.directory / ".npmrc").write_text(f"a={urls}")
+    assert sentry.output("cat", ".npmrc") == "a=" + "http://h ssh://u@h ftp://h/@ " * 25_000
+
+
 @pytest.mark.parametrize("flags", MOUNTS)
 def test_git_works_without_the_tokens_in_its_config(sentry, flags):
     on_host(sentry, f"""git init -q; git remote add a https://{SECRET}@a.test/r
