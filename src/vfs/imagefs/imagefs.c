@@ -168,6 +168,15 @@ static ssize_t list_xattrs(struct dentry *dentry, char *names, size_t size)
 
 static int find_inode(struct imagefs *fs, uint64_t number, struct inode **found);
 
+static bool is_above(uint64_t number, const struct dentry *dentry)
+{
+	while ((dentry = dentry->parent)) {
+		if (dentry->inode->number == number)
+			return true;
+	}
+	return false;
+}
+
 static int lookup(struct dentry *child, const struct lookup_hint *hint)
 {
 	const struct inode *directory = child->parent->inode;
@@ -177,6 +186,9 @@ static int lookup(struct dentry *child, const struct lookup_hint *hint)
 	if (!TRY(erofs_find(image_of(directory), stored_of(directory), child->name,
 			    child->name_length, &number)))
 		return 0;
+	/* A damaged image may have a directory within itself, and a search would then never end. */
+	if (is_above(number, child))
+		return -ELOOP;
 	TRY(find_inode(imagefs_of(child->fs), number, &inode));
 	dentry_set_inode(child, inode);
 	return 0;

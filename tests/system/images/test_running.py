@@ -162,6 +162,17 @@ def test_a_damaged_or_later_image_is_refused(store, offset, cause):
     store.do("image", "rm", "test")
 
 
+def test_a_directory_within_itself_is_an_error(store):
+    store.add(Image(BASE, tar(directory("z"), directory("z/loop"))))
+
+    def name_it_as_dot(data):
+        entries = data.rindex(b"...loop") - 3 * 12
+        data[entries + 24:entries + 32] = data[entries:entries + 8]
+
+    rewrite(store.files()[0], name_it_as_dot)
+    assert "Too many levels of symbolic links" in store.sh("! ls /z/loop 2>&1")
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_damaged_metadata_gives_errors_and_no_crash(store, seed):
     xattr = {"SCHILY.xattr.user.a": "b"}
