@@ -16,7 +16,9 @@
 	      "cmdline", "environ", "auxv", "comm", "limits", "io", "mem", "syscall", "timers",    \
 	      "schedstat", "cgroup", "children", "oom_score_adj", "clear_refs", "exe", "fdinfo/3", \
 	      "fdinfo/4", "fdinfo/5", "fd/3", "fd/4", "net/tcp", "net/tcp6", "net/udp", "net/raw", \
-	      "net/unix", "net/route", "net/snmp", "net/sockstat", "net/dev", "net/if_inet6")
+	      "net/unix", "net/route", "net/snmp", "net/sockstat", "net/dev", "net/if_inet6",      \
+	      "net/arp", "net/ipv6_route", "net/netstat", "oom_adj", "oom_score", "timerslack_ns", \
+	      "personality", "coredump_filter", "loginuid", "wchan", "cpuset")
 #define OF_THE_KERNEL                                                                              \
 	TEXTS("/proc/locks", "/proc/meminfo", "/proc/stat", "/proc/loadavg", "/proc/vmstat",       \
 	      "/proc/sysvipc/shm", "/proc/sysvipc/sem", "/proc/sysvipc/msg",                       \
@@ -24,6 +26,18 @@
 	      "/proc/sys/net/ipv4/ip_local_port_range", "/proc/sys/net/ipv4/ping_group_range",     \
 	      "/proc/sys/net/core/somaxconn", "/proc/sys/user/max_user_namespaces",                \
 	      "/proc/sys/fs/mqueue/msg_max", "/dev/zero", "/dev/full", "/dev/urandom", "/dev/tty")
+#define OF_THE_MACHINE                                                                             \
+	TEXTS("cgroup.procs", "cgroup.threads", "cpu.max", "cpu.stat", "cpuset.cpus.effective",    \
+	      "memory.current", "memory.max", "memory.stat", "pids.current", "pids.max",           \
+	      "/proc/cpuinfo", "/proc/uptime", "/proc/filesystems", "/proc/devices",               \
+	      "/proc/interrupts", "/proc/softirqs", "/proc/cgroups", "/proc/version",              \
+	      "/proc/sys/kernel/random/uuid", "/proc/sys/kernel/core_pattern",                     \
+	      "/proc/sys/kernel/pid_max", "/proc/sys/fs/inotify/max_user_watches",                 \
+	      "/proc/sys/net/ipv4/tcp_rmem", "/proc/sys/net/ipv4/tcp_congestion_control",          \
+	      "/proc/sys/net/ipv4/ip_local_reserved_ports",                                        \
+	      "/proc/sys/net/ipv6/conf/lo/disable_ipv6", "/sys/devices/system/cpu/online",         \
+	      "/sys/devices/system/cpu/cpu0/cache/index0/size",                                    \
+	      "/sys/devices/system/node/node0/meminfo", "/sys/class/net/lo/statistics/rx_bytes")
 #define SETTING TEXTS("1", "0", "100 200", "-1", "name")
 #define ACCESS NUMBERS(O_RDONLY, O_RDWR, O_RDONLY, O_WRONLY)
 
@@ -46,6 +60,12 @@ VOCABULARY(about_proc,
 	{SYS_openat, {HERE, OF_THE_KERNEL, ACCESS}, true},
 	{SYS_write, {RESULT, SETTING, LENGTH}, true},
 	{SYS_pread64, {RESULT, OUTPUT, NUMBERS(4096)}, true},
+	{SYS_close, {RESULT}},
+	{SYS_mount, {TEXTS("none"), TEXTS("/tmp/m"), TEXTS("cgroup2")}, true},
+	{SYS_chdir, {TEXTS("/tmp/m")}},
+	{SYS_openat, {HERE, OF_THE_MACHINE, ACCESS}, true},
+	{SYS_read, {RESULT, OUTPUT, NUMBERS(4096)}, true},
+	{SYS_write, {RESULT, SETTING, LENGTH}, true},
 	{SYS_close, {RESULT}},
 	{SYS_readlinkat, {DESCRIPTOR, TEXTS("3", "4", "exe", "cwd", "200000-202000"), OUTPUT, SIZE}},
 	{SYS_openat, {HERE, TEXTS("/dev/ptmx"), NUMBERS(O_RDWR, O_RDWR | O_NONBLOCK)}, true},

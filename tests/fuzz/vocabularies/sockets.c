@@ -1,6 +1,9 @@
 /* Unix, IP and netlink sockets. */
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -75,6 +78,27 @@ struct address_request {
 	{{sizeof(struct address_request), type, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK},         \
 	 {AF_INET, 8, .ifa_index = 1}, {8, IFA_LOCAL}, LOOPBACK}
 
+struct socket_request {
+	struct nlmsghdr header;
+	struct inet_diag_req_v2 sockets;
+};
+
+#define OF_SOCKETS(family, protocol)                                                               \
+	{{sizeof(struct socket_request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},         \
+	 {family, protocol, .idiag_ext = 0xff, .idiag_states = ~0U}}
+
+#define FILTER(index, load, at)                                                                    \
+	{{2, (struct sock_filter *)filters[index].steps},                                          \
+	 {BPF_STMT(load, at), BPF_STMT(BPF_RET | BPF_A, 0)}}
+
+static const struct {
+	struct sock_fprog program;
+	struct sock_filter steps[2];
+} filters[] = {
+	FILTER(0, BPF_LD | BPF_B | BPF_ABS, 0), FILTER(1, BPF_LD | BPF_W | BPF_IND, 98),
+	FILTER(2, BPF_LD | BPF_H | BPF_ABS, SKF_NET_OFF), FILTER(3, BPF_LD | BPF_W | BPF_LEN, 0),
+};
+
 VOCABULARY(about_sockets,
 	{SYS_socketpair, {NUMBERS(AF_UNIX), UNIX_TYPE, ZERO, OUTPUT}},
 	{SYS_socket, {NUMBERS(AF_UNIX), UNIX_TYPE}, true},
@@ -123,5 +147,14 @@ VOCABULARY(about_sockets,
 				     OF_LINK(RTM_NEWLINK, IFF_UP), OF_LINK(RTM_SETLINK, 0)), LENGTH}, true},
 	{SYS_write, {RESULT, OBJECTS(struct address_request, OF_ADDRESS(RTM_NEWADDR),
 				     OF_ADDRESS(RTM_DELADDR)), LENGTH}, true},
-	{SYS_read, {RESULT, OUTPUT, NUMBERS(8192, 16)}});
+	{SYS_read, {RESULT, OUTPUT, NUMBERS(8192, 16)}},
+	{SYS_socket, {NUMBERS(AF_NETLINK), NUMBERS(SOCK_RAW | SOCK_NONBLOCK),
+		      NUMBERS(NETLINK_SOCK_DIAG)}, true},
+	{SYS_write, {RESULT, OBJECTS(struct socket_request, OF_SOCKETS(AF_INET, IPPROTO_TCP),
+				     OF_SOCKETS(AF_INET6, IPPROTO_TCP),
+				     OF_SOCKETS(AF_INET, IPPROTO_UDP)), LENGTH}, true},
+	{SYS_read, {RESULT, OUTPUT, NUMBERS(8192)}},
+	{SYS_setsockopt, {DESCRIPTOR, NUMBERS(SOL_SOCKET),
+			  NUMBERS(SO_ATTACH_FILTER, SO_DETACH_FILTER, SO_LOCK_FILTER),
+			  OBJECTS_IN(filters), NUMBERS(sizeof(struct sock_fprog))}});
 /* clang-format on */

@@ -1,11 +1,13 @@
 /* What a task can wait for: pipes, polling, timers, futexes and queues. */
 #include <fcntl.h>
+#include <linux/aio_abi.h>
 #include <linux/futex.h>
 #include <mqueue.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/time.h>
@@ -23,6 +25,21 @@
 #define IPC_ID NUMBERS(0, 1)
 
 /* clang-format off */
+#define REQUEST(index, operation, fd, buffer, ...)                                                 \
+	{&requests[index].block,                                                                   \
+	 {.aio_lio_opcode = (operation), .aio_fildes = (fd), .aio_buf = (buffer), __VA_ARGS__}}
+
+static const struct {
+	const struct iocb *address;
+	struct iocb block;
+} requests[] = {
+	REQUEST(0, IOCB_CMD_PREAD, 3, 0x10000000, .aio_nbytes = 100),
+	REQUEST(1, IOCB_CMD_PWRITE, 4, 0x10000000, .aio_nbytes = 5000),
+	REQUEST(2, IOCB_CMD_POLL, 3, POLLIN, .aio_flags = IOCB_FLAG_RESFD, .aio_resfd = 5),
+	REQUEST(3, IOCB_CMD_POLL, 3, POLLIN),
+	REQUEST(4, IOCB_CMD_FSYNC, 3, 0),
+};
+
 VOCABULARY(about_waiting,
 	{SYS_pipe2, {OUTPUT, NUMBERS(0, O_NONBLOCK, O_DIRECT)}},
 	{SYS_fcntl, {DESCRIPTOR, NUMBERS(F_SETPIPE_SZ, F_SETOWN, F_SETSIG), NUMBERS(4096, 2, 17)}},
@@ -54,6 +71,13 @@ VOCABULARY(about_waiting,
 	{SYS_futex, {WORD, NUMBERS(FUTEX_WAKE, FUTEX_WAKE_PRIVATE, FUTEX_CMP_REQUEUE, FUTEX_WAKE_OP,
 				   FUTEX_UNLOCK_PI, FUTEX_TRYLOCK_PI, FUTEX_CMP_REQUEUE_PI),
 		     NUMBERS(1, 0), NUMBERS(1), WORD, NUMBERS(0, 1)}},
+	/* A context is named by the address of its page, which is the one just given back. */
+	{SYS_mmap, {ZERO, NUMBERS(4096), ZERO, NUMBERS(MAP_PRIVATE | MAP_ANONYMOUS)}, true},
+	{SYS_munmap, {RESULT, NUMBERS(4096)}, true},
+	{SYS_io_setup, {NUMBERS(1, 100), OBJECTS(aio_context_t, 0)}, true},
+	{SYS_io_submit, {RESULT, NUMBERS(1), OBJECTS_IN(requests)}, true},
+	{SYS_io_getevents, {RESULT, NUMBERS(0, 1), NUMBERS(2), OUTPUT, TIMEOUT}, true},
+	{SYS_io_cancel, {RESULT, NUMBERS((intptr_t)&requests[3].block), OUTPUT}},
 	{SYS_mq_open, {TEXTS("q", "r"), NUMBERS(O_RDWR | O_CREAT), NUMBERS(0600),
 		       OBJECTS(struct mq_attr, {0, 2, 100})}, true},
 	{SYS_mq_notify, {RESULT, NOTIFICATION}},
