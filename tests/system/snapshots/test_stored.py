@@ -124,3 +124,22 @@ def test_a_process_keeps_its_namespaces(sentry):
     succeed(sentry, "suspend", box.name)
     assert box.sh("echo > /tmp/in; cat /tmp/out") == "1 0 inner\n"
     assert ask(box, "print(socket.gethostname())") != "inner"
+
+
+def test_a_rollback_that_could_not_be_undone_is_not_begun(sentry):
+    box = settle_in(sentry.create(), "step = 'earlier'")
+    sound, foreign = snapshot(box), snapshot(box, "foreign")
+    as_from_another_machine(foreign, CPU_FEATURES, b"\xff" * 4)
+    box.sh("echo present > /tmp/file")
+    assert "this CPU lacks a feature" in refusal(sentry, "rollback", "box", foreign)
+    ask(box, """
+import subprocess
+step, child = 'present', subprocess.Popen(["sleep", "600"])
+assert ctypes.CDLL(None).ptrace(0x4206, child.pid, 0, 0) == 0
+""")
+    message = refusal(sentry, "rollback", "box", foreign)
+    assert box.sh("cat /tmp/file") == "present\n" and ask(box, "print(step)") == "present"
+    assert "(sleep) is traced by ptrace" in message
+    ask(box, "child.kill(); child.wait()")
+    succeed(sentry, "rollback", "box", sound)
+    assert ask(box, "print(step)") == "earlier"

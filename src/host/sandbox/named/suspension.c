@@ -51,14 +51,6 @@ static int take_turn(const char *name, struct named_state *state, struct error *
 	return fd_take(&turn);
 }
 
-static int end_as_suspended(struct named_state *state, struct error *error)
-{
-	AUTO(fd) int link = TRY(sandbox_dial(state->path, CONTROL_SOCKET, error));
-
-	TRY(sandbox_call(link, request_for(REQUEST_SUSPEND, ""), NULL, error));
-	return named_state_lock(state, true, error);
-}
-
 /* Leaves the directory locked. */
 static int save_and_end(struct named_state *state, const struct sandbox_spec *spec, bool durable,
 			struct error *error)
@@ -74,7 +66,10 @@ static int save_and_end(struct named_state *state, const struct sandbox_spec *sp
 	TRY(snapshot_take(
 		&(struct snapshot_order){state->path, MAIN_CONTAINER, spec, path, durable, &frozen},
 		error));
-	return end_as_suspended(state, error);
+
+	AUTO(fd) int link = TRY(sandbox_dial(state->path, CONTROL_SOCKET, error));
+	TRY(sandbox_call(link, request_for(REQUEST_SUSPEND, ""), NULL, error));
+	return named_state_lock(state, true, error);
 }
 
 int named_suspend(const char *name, struct error *error)
@@ -180,11 +175,13 @@ int named_rollback(const char *name, const char *path, const struct restore_choi
 			"cannot restore %.200s as %s, which would have to be created anew: ", path,
 			name);
 
-	/* The present is kept until the snapshot has proved to work, unless it cannot be saved. */
+	/* Only a restore proves that a snapshot works, so the present is kept until then. */
 	int result = save_and_end(&state, stored.spec, false, error);
-	bool is_kept = result == 0;
-	if (result == -ENOTSUP || result == -EBUSY)
-		result = end_as_suspended(&state, error);
+	if (result < 0 && result != -ESRCH)
+		return error_prefix(error, result,
+				    "cannot roll %s back, since it must first be saved in case the "
+				    "restore fails: ",
+				    name);
 	TRY(named_state_explain(&state, result, error));
 
 	struct error next;
@@ -195,7 +192,7 @@ int named_rollback(const char *name, const char *path, const struct restore_choi
 		log_message("%s", next.message);
 	if (result == 0)
 		return 0;
-	if (is_kept && was_running && wake(&state, &next) < 0)
+	if (was_running && wake(&state, &next) < 0)
 		log_message("%s", next.message);
 	return error_prefix(error, result, "cannot restore %.200s: ", path);
 }

@@ -8,7 +8,7 @@
 int named_suspend(const char *name, struct error *error);
 /* Does nothing unless it is suspended. The values of secrets come from the environment. */
 int named_wake(const char *name, struct error *error);
-/* If the snapshot cannot be restored, the sandbox goes on as it was. */
+/* If the sandbox cannot be saved, or the snapshot cannot be restored, it goes on as it was. */
 int named_rollback(const char *name, const char *path, const struct restore_choices *choices,
 		   struct error *error);
 
