@@ -170,3 +170,31 @@ def test_bad_lines_and_cancellation(sentry):
     send({"method": "notifications/cancelled", "params": {"requestId": 1}})
     wait_until(lambda: not sleeps())
     assert server.communicate(timeout=60)[0] == "" and server.returncode == 0
+
+
+def raw_answers(sentry, *messages):
+    lines = "".join(json.dumps(message) + "\n" for message in messages)
+    return [json.loads(line) for line in sentry.command("mcp", input=lines).stdout.splitlines()]
+
+
+def run_command(id, command):
+    return {"id": id, "method": "tools/call",
+            "params": {"name": "run_command", "arguments": {"command": command}}}
+
+
+def test_a_batch_has_one_answer(sentry):
+    cancel = {"method": "notifications/cancelled", "params": {"requestId": 2}}
+    too_long, batch = raw_answers(sentry, [{"method": "notifications/initialized"}], [1] * 101, [
+        {"id": 1, "method": "ping"}, run_command(2, "sleep 300"), cancel, 5,
+        run_command(3, "echo three"), run_command("4", "echo four")])
+    assert too_long["error"]["code"] == -32600
+    by_id = {answer.get("id"): answer for answer in batch}
+    assert len(batch) == 4 and by_id[1]["result"] == {} and by_id[None]["error"]["code"] == -32600
+    assert by_id[3]["result"]["content"][0]["text"].startswith("three")
+    assert by_id["4"]["result"]["content"][0]["text"].startswith("four")
+
+
+def test_an_error_has_its_requests_id_or_none(sentry):
+    half, null = raw_answers(sentry, run_command(7, "echo \ud83d"), {"id": None, "method": "ping"})
+    assert half["id"] == 7 and "surrogate" in half["error"]["message"]
+    assert "id" not in null and null["error"]["code"] == -32600

@@ -13,6 +13,7 @@
 
 #define MAX_LINE_BYTES (32 * MIB)
 #define MAX_USES 32
+#define MAX_BATCH 100
 #define MODERN_VERSION "2026-07-28"
 #define VERSION_KEY "io.modelcontextprotocol/protocolVersion"
 
@@ -29,9 +30,14 @@ enum rpc_error {
 static const char *const handshake_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
 						 "2024-11-05"};
 
+struct caller {
+	json_t *id;    /* NULL if it cannot be read */
+	json_t *batch; /* where the answers to its batch gather; NULL for a request on its own */
+};
+
 /* A child that uses a tool. It writes the result to its channel, and ends. */
 struct use {
-	json_t *id;
+	struct caller caller; /* it holds references to both */
 	int channel;
 	struct text result;
 };
@@ -44,30 +50,49 @@ struct session {
 	size_t use_count;
 };
 
-/* Takes the reference to `content`. */
-static void answer(struct session *session, json_t *id, const char *key, json_t *content)
+static void send_message(struct session *session, const json_t *message)
 {
-	AUTO(json)
-	json_t *message = json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", id, key, content);
 	AUTO(string) char *text = must_have(json_dumps(message, JSON_COMPACT | JSON_ENSURE_ASCII));
 
 	session->is_deaf |= host_write_all(STDOUT_FILENO, text, strlen(text)) < 0 ||
 			    host_write_all(STDOUT_FILENO, "\n", 1) < 0;
 }
 
-static void refuse(struct session *session, json_t *id, enum rpc_error code, const char *message)
+/* Takes the reference to `content`. */
+static void answer(struct session *session, struct caller caller, const char *key, json_t *content)
 {
-	answer(session, id, "error", json_pack("{si ss}", "code", code, "message", message));
+	AUTO(json)
+	json_t *message = json_pack("{ss sO* so}", "jsonrpc", "2.0", "id", caller.id, key, content);
+
+	if (caller.batch)
+		json_array_append(caller.batch, message);
+	else
+		send_message(session, message);
+}
+
+/* `batch` may be NULL. Whoever drops the last reference to it sends its answers. */
+static void release_batch(struct session *session, json_t *batch)
+{
+	if (json_array_size(batch) > 0 && batch->refcount == 1)
+		send_message(session, batch);
+	json_decref(batch);
+}
+
+static void refuse(struct session *session, struct caller caller, enum rpc_error code,
+		   const char *message)
+{
+	answer(session, caller, "error", json_pack("{si ss}", "code", code, "message", message));
 }
 
 /* The newest version requires these, and the others ignore them. */
-static void succeed(struct session *session, json_t *id, json_t *result, bool may_be_cached)
+static void succeed(struct session *session, struct caller caller, json_t *result,
+		    bool may_be_cached)
 {
 	json_object_set_new(result, "resultType", json_string("complete"));
 	if (may_be_cached)
 		json_object_update_new(result,
 				       json_pack("{ss si}", "cacheScope", "private", "ttlMs", 0));
-	answer(session, id, "result", result);
+	answer(session, caller, "result", result);
 }
 
 static json_t *introduction(const struct session *session)
@@ -128,22 +153,23 @@ static _Noreturn void use_tool(const struct session *session, const struct tool 
 	_exit(shutdown(channel, SHUT_WR) < 0);
 }
 
-static void begin_use(struct session *session, json_t *id, const json_t *parameters)
+static void begin_use(struct session *session, struct caller caller, const json_t *parameters)
 {
 	const struct tool *tool =
 		tool_find(json_string_value(json_object_get(parameters, "name")) ?: "");
 	int ends[2];
 
 	if (!tool) {
-		refuse(session, id, INVALID_PARAMETERS, "there is no such tool");
+		refuse(session, caller, INVALID_PARAMETERS, "there is no such tool");
 		return;
 	}
 	if (session->use_count == MAX_USES ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
-		refuse(session, id, INTERNAL_ERROR, "too many tools are in use at once");
+		refuse(session, caller, INTERNAL_ERROR, "too many tools are in use at once");
 		return;
 	}
-	session->uses[session->use_count++] = (struct use){json_incref(id), ends[0]};
+	session->uses[session->use_count++] =
+		(struct use){{json_incref(caller.id), json_incref(caller.batch)}, ends[0]};
 	if (fork() == 0)
 		use_tool(session, tool, json_object_get(parameters, "arguments"), ends[1]);
 	close(ends[1]);
@@ -152,10 +178,13 @@ static void begin_use(struct session *session, json_t *id, const json_t *paramet
 /* A child that is still at work takes this as the order to stop. */
 static void end_use(struct session *session, struct use *use)
 {
+	struct caller caller = use->caller;
+
 	close(use->channel);
-	json_decref(use->id);
 	text_cleanup(&use->result);
 	*use = session->uses[--session->use_count];
+	json_decref(caller.id);
+	release_batch(session, caller.batch);
 }
 
 static void hear_use(struct session *session, struct use *use)
@@ -171,60 +200,107 @@ static void hear_use(struct session *session, struct use *use)
 	json_t *result =
 		json_loadb(text_string(&use->result), use->result.length, JSON_ALLOW_NUL, NULL);
 	if (result)
-		succeed(session, use->id, result, false);
+		succeed(session, use->caller, result, false);
 	else
-		refuse(session, use->id, INTERNAL_ERROR, "the tool's process has died");
+		refuse(session, use->caller, INTERNAL_ERROR, "the tool's process has died");
 	end_use(session, use);
 }
 
-static void take_request(struct session *session, json_t *id, const char *method,
+static void take_request(struct session *session, struct caller caller, const char *method,
 			 const json_t *parameters)
 {
 	json_t *version = json_object_get(json_object_get(parameters, "_meta"), VERSION_KEY);
 
 	if (json_is_string(version) && strcmp(json_string_value(version), MODERN_VERSION) != 0)
-		answer(session, id, "error",
+		answer(session, caller, "error",
 		       json_pack("{si ss s{s[s] sO}}", "code", UNSUPPORTED_VERSION, "message",
 				 "this version is not supported", "data", "supported",
 				 MODERN_VERSION, "requested", version));
 	else if (strcmp(method, "initialize") == 0)
-		answer(session, id, "result", initialize(session, parameters));
+		answer(session, caller, "result", initialize(session, parameters));
 	else if (strcmp(method, "ping") == 0)
-		answer(session, id, "result", json_object());
+		answer(session, caller, "result", json_object());
 	else if (strcmp(method, "server/discover") == 0)
-		succeed(session, id, discover(session), true);
+		succeed(session, caller, discover(session), true);
 	else if (strcmp(method, "tools/list") == 0)
-		succeed(session, id, json_pack("{so}", "tools", tools_describe()), true);
+		succeed(session, caller, json_pack("{so}", "tools", tools_describe()), true);
 	else if (strcmp(method, "tools/call") == 0)
-		begin_use(session, id, parameters);
+		begin_use(session, caller, parameters);
 	else
-		refuse(session, id, METHOD_NOT_FOUND, "there is no such method");
+		refuse(session, caller, METHOD_NOT_FOUND, "there is no such method");
+}
+
+static void take_message(struct session *session, const json_t *message, json_t *batch)
+{
+	const char *method = json_string_value(json_object_get(message, "method"));
+	json_t *id = json_object_get(message, "id"),
+	       *parameters = json_object_get(message, "params");
+	struct caller caller = {json_is_string(id) || json_is_number(id) ? id : NULL, batch};
+
+	if (!method) {
+		refuse(session, caller, INVALID_REQUEST, "the message names no method");
+	} else if (caller.id) {
+		take_request(session, caller, method, parameters);
+	} else if (id) {
+		refuse(session, caller, INVALID_REQUEST, "the id is no string or number");
+	} else if (strcmp(method, "notifications/cancelled") == 0) {
+		for (size_t i = session->use_count; i-- > 0;) {
+			if (json_equal(session->uses[i].caller.id,
+				       json_object_get(parameters, "requestId")))
+				end_use(session, &session->uses[i]);
+		}
+	}
+}
+
+static void take_batch(struct session *session, const json_t *messages)
+{
+	const json_t *message;
+	size_t i;
+
+	if (json_array_size(messages) == 0 || json_array_size(messages) > MAX_BATCH) {
+		refuse(session, (struct caller){0}, INVALID_REQUEST,
+		       "a batch has from 1 to 100 messages");
+		return;
+	}
+
+	json_t *batch = must_have(json_array());
+	json_array_foreach(messages, i, message)
+		take_message(session, message, batch);
+	release_batch(session, batch);
+}
+
+/*
+ * JavaScript writes half of a surrogate pair as an escape, which jansson refuses. Without the id in
+ * the answer, the client would wait for ever. So the line is read again, with other escapes there.
+ */
+static void refuse_unreadable(struct session *session)
+{
+	for (char *next = session->input.data; (next = strchr(next, '\\')) && next[1]; next += 2) {
+		if (strncasecmp(next, "\\ud", strlen("\\ud")) == 0)
+			next[2] = '1';
+	}
+
+	AUTO(json)
+	json_t *message =
+		json_loadb(session->input.data, session->input.length, JSON_ALLOW_NUL, NULL);
+	refuse(session, (struct caller){json_object_get(message, "id")}, PARSE_ERROR,
+	       message ? "a string has half of a surrogate pair" : "the line is not JSON");
 }
 
 static void take_line(struct session *session)
 {
 	const char *line = text_string(&session->input);
 	AUTO(json) json_t *message = json_loadb(line, session->input.length, JSON_ALLOW_NUL, NULL);
-	const char *method = json_string_value(json_object_get(message, "method"));
-	json_t *id = json_object_get(message, "id"),
-	       *parameters = json_object_get(message, "params");
 
-	if (session->skips_line) {
-		refuse(session, NULL, INVALID_REQUEST, "the message is larger than 32 MiB");
-	} else if (!message) {
-		if (line[strspn(line, " \t\r")])
-			refuse(session, NULL, PARSE_ERROR, "the line is not JSON");
-	} else if (!method) {
-		refuse(session, id, INVALID_REQUEST, "the message names no method");
-	} else if (id) {
-		take_request(session, id, method, parameters);
-	} else if (strcmp(method, "notifications/cancelled") == 0) {
-		for (size_t i = session->use_count; i-- > 0;) {
-			if (json_equal(session->uses[i].id,
-				       json_object_get(parameters, "requestId")))
-				end_use(session, &session->uses[i]);
-		}
-	}
+	if (session->skips_line)
+		refuse(session, (struct caller){0}, INVALID_REQUEST,
+		       "the message is larger than 32 MiB");
+	else if (json_is_array(message))
+		take_batch(session, message);
+	else if (message)
+		take_message(session, message, NULL);
+	else if (line[strspn(line, " \t\r")])
+		refuse_unreadable(session);
 	text_cleanup(&session->input);
 	session->skips_line = false;
 }
