@@ -1,5 +1,6 @@
 #include "unpacker/blob.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/string_list.h"
@@ -8,6 +9,8 @@
 /* Real layers shrink about threefold, but a small one may be little more than zeros. */
 #define BOMB_ALLOWANCE_BYTES GIB
 #define BOMB_RATIO 200
+#define GZIP_MAGIC "\x1f\x8b"
+#define GZIP_WINDOW (MAX_WBITS + 16)
 
 /* Of all blobs together, so that many small bombs are one large one. */
 static struct {
@@ -31,6 +34,9 @@ void blob_from_stream(struct blob *blob, int fd, uint64_t size)
 void blob_cleanup(struct blob *blob)
 {
 	archive_cleanup(&blob->decompressor);
+	if (blob->inflated)
+		inflateEnd(&blob->gzip);
+	free(blob->inflated);
 	free(blob->buffer);
 	if (blob->owns_fd)
 		close(blob->fd);
@@ -78,13 +84,65 @@ static ssize_t note_failure(struct blob *blob, ssize_t result, const struct erro
 	return ARCHIVE_FATAL;
 }
 
+/* A pipe may have given only the first byte so far. */
+static bool starts_gzip(const void *bytes, size_t length)
+{
+	return length > 0 && memcmp(bytes, GZIP_MAGIC, MIN(length, strlen(GZIP_MAGIC))) == 0;
+}
+
+static ssize_t read_inflated(struct blob *blob, struct error *error)
+{
+	z_stream *gzip = &blob->gzip;
+
+	gzip->next_out = (Bytef *)blob->inflated;
+	gzip->avail_out = BLOB_BUFFER_BYTES;
+	while (gzip->avail_out == BLOB_BUFFER_BYTES) {
+		if (gzip->avail_in == 0) {
+			gzip->next_in = (Bytef *)blob->buffer;
+			gzip->avail_in = TRY(read_packed(blob, error));
+		}
+		/* Another member may follow, or padding. */
+		if (blob->gzip_member_has_ended && !starts_gzip(gzip->next_in, gzip->avail_in))
+			return 0;
+		if (blob->gzip_member_has_ended)
+			inflateReset(gzip);
+
+		int result = inflate(gzip, Z_NO_FLUSH);
+		if (result == Z_MEM_ERROR)
+			return error_set(error, -ENOMEM, "out of memory");
+		if (result != Z_OK && result != Z_STREAM_END)
+			return error_set(error, -EBADMSG, "its gzip is damaged: %s",
+					 gzip->msg ?: "it ends too early");
+		blob->gzip_member_has_ended = result == Z_STREAM_END;
+	}
+	return (ssize_t)(BLOB_BUFFER_BYTES - gzip->avail_out);
+}
+
+/* libarchive does not look at gzip's checksum, which is all that guards the tar of a root. */
+static ssize_t read_without_gzip(struct blob *blob, struct error *error)
+{
+	if (blob->inflated)
+		return read_inflated(blob, error);
+
+	bool is_first = blob->done == 0;
+	ssize_t length = TRY(read_packed(blob, error));
+	if (!is_first || !starts_gzip(blob->buffer, length))
+		return length;
+	blob->gzip = (z_stream){.next_in = (Bytef *)blob->buffer, .avail_in = length};
+	if (inflateInit2(&blob->gzip, GZIP_WINDOW) != Z_OK)
+		return error_set(error, -ENOMEM, "out of memory");
+	blob->inflated = must_have(malloc(BLOB_BUFFER_BYTES));
+	return read_inflated(blob, error);
+}
+
 static ssize_t feed_decompressor(struct archive *reader, void *context, const void **bytes)
 {
 	struct blob *blob = context;
 	struct error error;
+	ssize_t length = read_without_gzip(blob, &error);
 
-	*bytes = blob->buffer;
-	return note_failure(blob, read_packed(blob, &error), &error);
+	*bytes = blob->inflated ?: blob->buffer;
+	return note_failure(blob, length, &error);
 }
 
 int blob_explain(const struct blob *blob, struct archive *reader, struct error *error)
@@ -102,18 +160,20 @@ static int start_unpacking(struct blob *blob, struct error *error)
 	struct archive *reader = blob->decompressor = must_have(archive_read_new());
 	struct archive_entry *whole;
 
-	archive_read_support_filter_gzip(reader);
+	archive_read_support_filter_gzip(reader); /* only to notice a second compression */
 	archive_read_support_filter_zstd(reader);
 	archive_read_support_filter_xz(reader);
 	archive_read_support_format_raw(reader);
 	archive_read_support_format_empty(reader);
 	if (archive_read_open(reader, blob, NULL, feed_decompressor, NULL) != ARCHIVE_OK)
 		return blob_explain(blob, reader, error);
-	/* The bytes between two decompressors would not be counted. The last filter is the source.
+
+	/* The last filter is the source. The bytes between two decompressors would not be counted.
 	 */
-	if (archive_filter_count(reader) > 2)
+	int compressions = archive_filter_count(reader) - 1 + (blob->inflated != NULL);
+	if (compressions > 1)
 		return error_set(error, -EBADMSG, "it is compressed more than once");
-	blob->is_compressed = archive_filter_count(reader) > 1;
+	blob->is_compressed = compressions > 0;
 
 	int result = archive_read_next_header(reader, &whole);
 	blob->has_ended = result == ARCHIVE_EOF;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <archive.h>
+#include <zlib.h>
 
 #include "base/text.h"
 #include "unpacker/digest.h"
@@ -22,8 +23,9 @@ struct blob {
 
 	/* While it is read through blob_read_unpacked(). */
 	struct archive *decompressor;
-	bool is_compressed, has_ended;
-	uint64_t unpacked;
+	z_stream gzip;
+	char *inflated; /* what `gzip` writes to; NULL if the blob is not in that format */
+	bool is_compressed, has_ended, gzip_member_has_ended;
 	SHA256_CTX unpacked_hash;
 
 	/* Why a read has failed, for one that libarchive has made. */

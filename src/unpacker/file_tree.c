@@ -304,6 +304,8 @@ int file_tree_apply_whiteout(struct file_tree *tree, const char *path, struct er
 	TRY(find_place(tree, path, true, &place, error));
 	if (strncmp(place.name, WHITEOUT_PREFIX, strlen(WHITEOUT_PREFIX)) != 0)
 		return 0;
+	if (strcmp(place.name, WHITEOUT_PREFIX) == 0)
+		return error_set(error, -EINVAL, "it is a whiteout that names no file");
 
 	struct entry *hidden =
 		find_entry(tree, place.directory, place.name + strlen(WHITEOUT_PREFIX));

@@ -46,8 +46,9 @@ static int import_layer(struct file_tree *tree, struct source *source, const jso
 static int import_layers(struct file_tree *tree, struct source *source,
 			 const struct manifest *manifest, struct error *error)
 {
-	const json_t *digests =
-		json_object_get(json_object_get(manifest->configuration, "rootfs"), "diff_ids");
+	const json_t *root = json_object_get(manifest->configuration, "rootfs");
+	const json_t *digests = json_object_get(root, "diff_ids");
+	const char *type = json_string_value(json_object_get(root, "type"));
 	size_t count = json_array_size(manifest->layers);
 	uint64_t total = 0;
 
@@ -56,6 +57,9 @@ static int import_layers(struct file_tree *tree, struct source *source,
 				 "its configuration does not list its %zu layers; it may be an "
 				 "artifact, and no image",
 				 count);
+	if (type && strcmp(type, "layers") != 0)
+		return error_set(error, -ENOTSUP, "its rootfs has the unknown type \"%.100s\"",
+				 type);
 	for (size_t i = 0; i < count; i++)
 		total += json_integer_value(
 			json_object_get(json_array_get(manifest->layers, i), "size"));

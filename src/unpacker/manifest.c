@@ -100,6 +100,32 @@ static int refuse_several(const struct text *names, struct error *error)
 			 text_string(names));
 }
 
+/* An index may list other things too, such as signatures, and the spec has us pass over them. */
+static bool describes_image(const json_t *descriptor)
+{
+	const char *type = string_at(descriptor, "mediaType");
+	const char *artifact = string_at(descriptor, "artifactType");
+
+	if (*artifact && strcmp(artifact, "application/vnd.oci.image.config.v1+json") != 0 &&
+	    strcmp(artifact, "application/vnd.docker.container.image.v1+json") != 0)
+		return false;
+	return !*type || strcmp(type, "application/vnd.oci.image.manifest.v1+json") == 0 ||
+	       strcmp(type, "application/vnd.oci.image.index.v1+json") == 0 ||
+	       strstr(type, "application/vnd.docker.distribution.manifest.") == type;
+}
+
+static json_t *images_of(const json_t *index)
+{
+	json_t *images = must_have(json_array()), *descriptor;
+	size_t i;
+
+	json_array_foreach(json_object_get(index, "manifests"), i, descriptor) {
+		if (describes_image(descriptor))
+			json_array_append(images, descriptor);
+	}
+	return images;
+}
+
 static const char *name_in_index(const json_t *descriptor)
 {
 	const json_t *notes = json_object_get(descriptor, "annotations");
@@ -149,7 +175,13 @@ static int choose_name(const struct unpacker_job *job, const json_t *descriptors
 	return differ ? refuse_several(&names, error) : 0;
 }
 
-/* `name` may be NULL. A variant asks for more of the CPU, so a plain image comes first. */
+static const char *variant_of(const json_t *descriptor)
+{
+	return string_at(json_object_get(descriptor, "platform"), "variant");
+}
+
+/* `name` may be NULL. A higher variant, such as v3, asks for more of the CPU, so the lowest wins.
+ */
 static int choose_platform(const json_t *descriptors, const char *name, const json_t **chosen,
 			   struct error *error)
 {
@@ -166,10 +198,7 @@ static int choose_platform(const json_t *descriptors, const char *name, const js
 		if (!is_for_this_machine(platform)) {
 			list_choice(&others, string_at(platform, "os"));
 			text_printf(&others, "/%.30s", string_at(platform, "architecture"));
-		} else if (!*string_at(platform, "variant")) {
-			*chosen = descriptor;
-			return 0;
-		} else if (!*chosen) {
+		} else if (!*chosen || strcmp(variant_of(descriptor), variant_of(*chosen)) < 0) {
 			*chosen = descriptor;
 		}
 	}
@@ -186,8 +215,7 @@ static int follow_indexes(struct source *source, json_t *document, const char *n
 
 		if (depth == MAX_NESTED_INDEXES)
 			return error_set(error, -ELOOP, "its indexes are nested too deeply");
-		TRY(choose_platform(json_object_get(document, "manifests"), TAKE(name), &chosen,
-				    error));
+		TRY(choose_platform(images_of(document), TAKE(name), &chosen, error));
 		TRY(read_described(source, UNPACKER_WANTS_MANIFEST, chosen, &document,
 				   &(struct digest){0}, error));
 	}
@@ -220,7 +248,7 @@ static int find_in_layout(struct source *source, struct manifest *manifest, stru
 	json_t *index;
 
 	TRY(read_json_file(source, "index.json", "", &index, &(struct digest){0}, error));
-	TRY(choose_name(source->job, json_object_get(index, "manifests"), &name, error));
+	TRY(choose_name(source->job, images_of(index), &name, error));
 	return follow_indexes(source, index, name, manifest, error);
 }
 

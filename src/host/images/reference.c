@@ -8,6 +8,7 @@
 
 /* The whole name must fit in a file's, with what is added to it. */
 #define MAX_NAME_LENGTH 240
+#define MAX_TAG_LENGTH 128
 #define OFFICIAL "library/"
 
 #define WORD "[a-z0-9]+((\\.|__?|-+)[a-z0-9]+)*"
@@ -72,6 +73,8 @@ int reference_parse(const char *text, struct reference *reference, struct error 
 	AUTO(string) char *name = string_format("%s/%s%s", registry, repository, version);
 	if (strlen(name) > MAX_NAME_LENGTH)
 		return refuse(text, "it is too long", error);
+	if (strlen(tag) > MAX_TAG_LENGTH)
+		return refuse(text, "its tag has more than 128 characters", error);
 	if (!matches(registry, REGISTRY_PATTERN) || !matches(path, REPOSITORY_PATTERN) ||
 	    !matches(tag, TAG_PATTERN))
 		return refuse(text, "expected [REGISTRY/]NAME[:TAG], with NAME in lower case",

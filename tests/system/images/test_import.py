@@ -3,6 +3,7 @@
 import json
 import lzma
 import os
+import random
 import resource
 import subprocess
 import tarfile
@@ -10,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from support.images import (BASE, Image, Store, digest, directory, file, gzipped, hard_link, layout,
-                            member, symlink, tar, tar_of, zstd)
+from support.images import (BASE, INDEX, MANIFEST, Image, Store, digest, directory, file, gzipped,
+                            hard_link, layout, member, symlink, tar, tar_of, zstd)
 from support.processes import all_below, wait_until
 
 HELLO = tar(file("hello", "hello\n"))
@@ -46,6 +47,36 @@ def test_a_layout_as_a_directory(store, tmp_path):
 def test_a_root_from_a_pipe(store, compress):
     store.do("image", "import", "-", "test", input=compress(BASE), text=False)
     assert store.sh("id") == "uid=0(root) gid=0(root)\n"
+
+
+def test_gzip_may_have_several_members_and_padding(store):
+    store.add(gzipped(BASE[:1000]) + gzipped(b"") + gzipped(BASE[1000:]) + bytes(5000))
+    assert store.sh("echo whole") == "whole\n"
+
+
+@pytest.mark.parametrize("compress", [gzipped, zstd, lzma.compress])
+def test_a_root_with_a_changed_byte_is_refused(store, compress):
+    packed = bytearray(compress(tar(file("noise", random.Random(0).randbytes(300_000)))))
+    packed[100_000] ^= 1
+    assert "damaged" in store.refuse(packed)
+
+
+def test_an_index_gives_its_plainest_image_and_may_list_other_things(store):
+    image, demanding = Image(BASE, HELLO), Image(BASE)
+    image.blobs |= demanding.blobs
+    others = [image.add("application/xml", b"<notes/>"),
+              image.add_json(MANIFEST, {}) | {"artifactType": "application/x-signature"}]
+    image.manifest = image.add_json(INDEX, {"manifests": [
+        *others, demanding.manifest | {"platform": image.platform | {"variant": "v3"}},
+        image.manifest | {"platform": image.platform | {"variant": "v1"}}]})
+    index = json.dumps({"manifests": [*others, image.manifest]})
+    store.add(tar_of(image.layout() | {"index.json": index}))
+    assert store.sh("cat /hello") == "hello\n"
+
+
+def test_a_tag_has_at_most_128_characters(store):
+    store.add(HELLO, "test:" + "a" * 128)
+    assert "128" in store.refusal("image", "import", store.write(HELLO), "test:" + "a" * 129)
 
 
 def test_one_of_several_images_is_chosen_by_its_name(store):
@@ -140,6 +171,10 @@ def test_what_a_layer_unpacks_to_is_checked(store):
     (lambda: b"", "not a tar"), (lambda: b"text\n" * 500, "not a tar"),
     (lambda: BASE[:100_000], "damaged"), (lambda: gzipped(BASE)[:100_000], "damaged"),
     (lambda: Image(HELLO, architecture="arm64"), "it is for linux/arm64"),
+    (lambda: gzipped(BASE)[:-1], "ends too early"),
+    (lambda: Image(tar(file("d/.wh."))), "names no file"),
+    (lambda: tar_of({"manifest.json": '[{"Config": "c", "Layers": []}]',
+                     "c": '{"rootfs": {"type": "disk"}}'}), 'unknown type "disk"'),
     (lambda: tar_of({"oci-layout": "{}"}), "index.json is missing"),
     (lambda: tar_of({"oci-layout": "{}", "index.json": "{"}), "not JSON"),
     (lambda: tar_of({"oci-layout": "{}", "index.json": json.dumps(
