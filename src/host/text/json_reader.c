@@ -5,7 +5,18 @@
 
 #include "base/host_fd.h"
 #include "base/host_io.h"
+#include "base/string_list.h"
 #include "base/text.h"
+
+static void *allocate(size_t size)
+{
+	return must_have(malloc(size));
+}
+
+void json_insist_on_memory(void)
+{
+	json_set_alloc_funcs(allocate, free);
+}
 
 static void append_utf8(struct text *text, uint32_t code)
 {

@@ -11,6 +11,12 @@
 DEFINE_AUTO(json, json_t *, json_decref);
 
 /*
+ * From now on a lack of memory ends the program, as must_have() does. The library would otherwise
+ * leave a part out of what it builds or writes, and call a good file malformed.
+ */
+void json_insist_on_memory(void);
+
+/*
  * These give an object, and refuse a key that stands twice. The text is UTF-8, or UTF-16 with a
  * byte order mark, as Windows saves it. `name` and `path` begin the message.
  */

@@ -9,6 +9,7 @@ from support.command import BUILD
 from support.egress_world import CURL
 from support.faults import FAULTY_SENTRY, each_failure
 from support.images import BASE, NO_REGISTRY, Image, Store
+from support.processes import wait_until
 from support.registries import Mock
 
 SECRET = "sk-7f3a9c1e5b8d2046f1a3c5e7092b4d6f8a1c3e57"
@@ -105,8 +106,10 @@ def test_in_the_life_of_a_named_sandbox(sentry, family, ledger, program, callers
         sentry.path = BUILD / "sentry"
         results.append(sentry.command("logs", "box"))
         if len(results) > 2 and (results[1].returncode, results[1].stderr) == (0, ""):
-            sentry.command("apply", "--sandbox", "box")
-            assert (sentry.directory / "work").read_text() == "work\n", results
+            # It may be ending just now.
+            wait_until(lambda: (sentry.directory / "work").exists()
+                       or sentry.command("apply", "--sandbox", "box").returncode == 0, 30)
+            assert (sentry.directory / "work").read_text() == "work\n"
         sentry.clean_up()
         family.assert_gone()
         assert list(sentry.state.glob("sandboxes/*")) == []
