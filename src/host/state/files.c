@@ -9,14 +9,19 @@
 #include "base/host_fd.h"
 #include "base/string_list.h"
 
-void make_directories(const char *path, mode_t mode)
+int make_directories(const char *path, mode_t mode)
 {
 	AUTO(string) char *prefix = string_copy(path);
+	int result = 0;
 
 	for (char *end = prefix; (end = strchr(end + 1, '/')); *end = '/') {
 		*end = '\0';
-		mkdir(prefix, mode);
+		if (mkdir(prefix, mode) == 0 || errno == EEXIST)
+			result = 0;
+		else if (result == 0) /* the later ones fail only for lack of this one */
+			result = -errno;
 	}
+	return result;
 }
 
 int write_file_atomically(int directory, const char *path, const char *content, mode_t mode)

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 /* As mkdir -p. `path` ends with a slash. */
-void make_directories(const char *path, mode_t mode);
+int make_directories(const char *path, mode_t mode);
 /* Replaces the file whole. A relative `path` starts at `directory`. */
 int write_file_atomically(int directory, const char *path, const char *content, mode_t mode);
 /* Removes all that is in a directory of ours, but for the name `kept`. It follows no symlink. */

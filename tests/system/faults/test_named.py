@@ -174,6 +174,14 @@ def test_the_disk_is_full_as_a_sandbox_ends(cramped, family, unit, growth):
             break
 
 
+def test_a_pause_that_cannot_be_recorded_is_refused(cramped):
+    box = cramped.create()
+    with cramped.left_with("blocks", 0):
+        result = cramped.command("pause", "box")
+    assert result.returncode == 125 and FULL_DISK.search(result.stderr), result.stderr
+    assert box.listed()["status"] == "running" and box.sh("echo ran") == "ran\n"
+
+
 @pytest.mark.parametrize("unit", ["blocks", "files"])
 @pytest.mark.parametrize("command", ["exec", "resume"])
 def test_rm_makes_room_on_a_full_disk(cramped, family, command, unit):

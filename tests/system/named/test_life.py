@@ -208,6 +208,14 @@ def test_what_a_reboot_leaves_is_lost_and_can_be_removed(sentry, contents):
     assert not box.path.exists()
 
 
+def test_a_running_sandbox_whose_state_is_damaged_can_be_removed(sentry):
+    box = sentry.create()
+    processes = box.host_processes()
+    (box.path / "state.json").write_text("{")
+    box.do("rm", "--force")
+    wait_until(lambda: not any(map(is_running, processes)))
+
+
 def test_force_removes_a_sandbox_whose_launcher_is_stopped(sentry):
     box = sentry.create()
     processes = box.host_processes()

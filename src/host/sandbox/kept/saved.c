@@ -40,9 +40,11 @@ int saved_make(const struct named_state *state, const char *path, json_t *about,
 	char *draft = string_format("%s.%d", path, getpid()), *inside = string_format("%s/", draft);
 
 	saved_remove(draft);
-	make_directories(inside, S_IRWXU);
 
-	int result = fill(state, draft, about, error);
+	int result = make_directories(inside, S_IRWXU);
+	if (result < 0)
+		return error_set(error, result, "cannot make %s: %s", path, errno_text(result));
+	result = fill(state, draft, about, error);
 	/* It takes the place of an earlier one at a stroke. */
 	if (result == 0 && renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_EXCHANGE) < 0 &&
 	    rename(draft, path) < 0)

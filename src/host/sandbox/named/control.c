@@ -14,15 +14,26 @@
 /* How long `rm --force` lets a launcher take to answer, before it kills it. */
 #define FORCE_PATIENCE_SECONDS 5
 
-static int set_paused(const struct named_state *state, bool paused, struct error *error)
+static int tell_sentry(int link, bool paused, struct error *error)
 {
-	AUTO(fd) int link = TRY(sandbox_dial(state->path, CONTROL_SOCKET, error));
 	AUTO(fd) int sentry = TRY(sandbox_connect_through(link, error));
 
-	TRY(sandbox_call(sentry,
-			 request_for(paused ? REQUEST_PAUSE : REQUEST_RESUME, MAIN_CONTAINER), NULL,
-			 error));
-	return sandbox_call(link, request_for(REQUEST_SETTLE, ""), NULL, error);
+	return sandbox_call(sentry,
+			    request_for(paused ? REQUEST_PAUSE : REQUEST_RESUME, MAIN_CONTAINER),
+			    NULL, error);
+}
+
+static int set_paused(struct named_state *state, bool paused, struct error *error)
+{
+	AUTO(fd) int link = TRY(sandbox_dial(state->path, CONTROL_SOCKET, error));
+
+	TRY(tell_sentry(link, paused, error));
+
+	int result = sandbox_call(link, request_for(REQUEST_SETTLE, ""), NULL, error);
+	/* If the launcher cannot record it, as on a full disk, go back to what is recorded. */
+	if (result < 0 && named_state_read(state, &(struct error){0}) == 0)
+		tell_sentry(link, state->status == NAMED_PAUSED, &(struct error){0});
+	return result;
 }
 
 int named_set_paused(const char *name, bool paused, struct error *error)
@@ -123,6 +134,9 @@ static int end_and_lock(struct named_state *state, bool force, struct error *err
 		fd_drop(&state->lock);
 		TRY(named_state_read(state, error));
 		if (state->status < NAMED_ENDED && state->launcher.pid)
+			break;
+		/* Its state is damaged, and it will not end unless it is asked to. */
+		if (state->was_killed && named_state_has_launcher(state))
 			break;
 		nanosleep(&pause, NULL);
 	}

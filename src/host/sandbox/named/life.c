@@ -45,6 +45,7 @@ struct life {
 	int creator;   /* -1 once it has been told that the sandbox runs */
 	bool has_run;
 	bool is_suspending;
+	bool has_unsaved_pause; /* so the state on the disk is untrue */
 	nanos start_time;
 	struct snapshot *snapshot; /* that it starts from, or NULL */
 	char *reason;		   /* why we have ended it, if we have */
@@ -180,6 +181,8 @@ static void answer(struct control_socket *control, struct control_client *client
 		result = suspend(life, &error);
 	else if (request->kind != REQUEST_SETTLE)
 		result = error_set(&error, -EPROTO, "the sandbox does not know this request");
+	else if (life->has_unsaved_pause && !life->is_suspending)
+		result = named_state_save(life->state, &error);
 	reply_try_send(client->fd, reply_for(REPLY_DONE, result, &error));
 }
 
@@ -323,7 +326,8 @@ static void record_pause(struct life *life)
 	if (life->state->status == status || life->is_suspending)
 		return;
 	life->state->status = status;
-	if (named_state_save(life->state, &error) < 0)
+	life->has_unsaved_pause = named_state_save(life->state, &error) < 0;
+	if (life->has_unsaved_pause)
 		log_message("%s", error.message);
 }
 
