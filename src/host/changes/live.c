@@ -94,7 +94,8 @@ static int ask_for_report(struct live_changes *live, const char *sandbox, struct
 	setsockopt(live->channel, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 	tell_kept_stamps(live);
 	carry_fd(&parcel, &far_end);
-	request_send(connection, request_for(REQUEST_REPORT_CHANGES, MAIN_CONTAINER), &parcel);
+	TRY(sandbox_send(connection, request_for(REQUEST_REPORT_CHANGES, MAIN_CONTAINER), &parcel,
+			 error));
 	return sandbox_await_reply(connection, NULL, error);
 }
 

@@ -41,7 +41,8 @@ static int ask_for_files(struct visit *visit, struct error *error)
 
 	AUTO(fd) int ours = ends[0], its = ends[1];
 	carry_fd(&parcel, &its);
-	request_send(connection, request_for(REQUEST_SEND_ROOT, MAIN_CONTAINER), &parcel);
+	TRY(sandbox_send(connection, request_for(REQUEST_SEND_ROOT, MAIN_CONTAINER), &parcel,
+			 error));
 	TRY(sandbox_await_reply(connection, NULL, error));
 	return fd_take(&ours);
 }

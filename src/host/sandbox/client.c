@@ -78,8 +78,8 @@ int sandbox_await_reply(int connection, struct parcel *received, struct error *e
 	return reply.result;
 }
 
-static int send_request(int connection, struct request request, const struct parcel *parcel,
-			struct error *error)
+int sandbox_send(int connection, struct request request, const struct parcel *parcel,
+		 struct error *error)
 {
 	int result = request_send(connection, request, parcel);
 
@@ -91,7 +91,7 @@ static int send_request(int connection, struct request request, const struct par
 int sandbox_call(int connection, struct request request, struct parcel *received,
 		 struct error *error)
 {
-	TRY(send_request(connection, request, NULL, error));
+	TRY(sandbox_send(connection, request, NULL, error));
 	return sandbox_await_reply(connection, received, error);
 }
 
@@ -130,7 +130,7 @@ int sandbox_send_container(int connection, const char *id, struct container_spec
 	AUTO(parcel) struct parcel parcel = {0};
 
 	container_spec_carry(&parcel, spec);
-	return send_request(connection, request_for(REQUEST_ADD_CONTAINER, id), &parcel, error);
+	return sandbox_send(connection, request_for(REQUEST_ADD_CONTAINER, id), &parcel, error);
 }
 
 int sandbox_send_command(int connection, const char *container, struct command_spec *spec,
@@ -139,7 +139,7 @@ int sandbox_send_command(int connection, const char *container, struct command_s
 	AUTO(parcel) struct parcel parcel = {0};
 
 	command_spec_carry(&parcel, spec);
-	return send_request(connection, request_for(REQUEST_EXEC, container), &parcel, error);
+	return sandbox_send(connection, request_for(REQUEST_EXEC, container), &parcel, error);
 }
 
 int command_await_start(int connection, struct reply *reply)
@@ -194,7 +194,7 @@ int sandbox_list_processes(const char *directory, const char *container,
 	if (listing < 0)
 		return error_from_errno(error, "cannot make a memory file");
 	carry_fd(&parcel, &listing);
-	TRY(send_request(connection, request_for(REQUEST_LIST, container), &parcel, error));
+	TRY(sandbox_send(connection, request_for(REQUEST_LIST, container), &parcel, error));
 	TRY(sandbox_await_reply(connection, NULL, error));
 	return read_listing(listing, processes);
 }
@@ -210,7 +210,7 @@ int sandbox_dial_port(int connection, uint16_t port, struct error *error)
 	AUTO(fd) int ours = ends[0], its = ends[1];
 	CARRY(&parcel, port);
 	carry_fd(&parcel, &its);
-	TRY(send_request(connection, request_for(REQUEST_DIAL, MAIN_CONTAINER), &parcel, error));
+	TRY(sandbox_send(connection, request_for(REQUEST_DIAL, MAIN_CONTAINER), &parcel, error));
 	TRY(sandbox_await_reply(connection, NULL, error));
 	return fd_take(&ours);
 }
@@ -219,7 +219,7 @@ int sandbox_measure(int connection, struct sandbox_usage *usage, struct error *e
 {
 	struct reply reply;
 
-	TRY(send_request(connection, request_for(REQUEST_MEASURE, MAIN_CONTAINER), NULL, error));
+	TRY(sandbox_send(connection, request_for(REQUEST_MEASURE, MAIN_CONTAINER), NULL, error));
 	if (reply_receive(connection, &reply, NULL) < 0 || reply.result < 0)
 		return not_running(error);
 	*usage = reply.usage;

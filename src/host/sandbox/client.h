@@ -18,6 +18,9 @@
 int sandbox_listen(int directory, const char *name, struct error *error);
 int sandbox_dial(const char *directory, const char *name, struct error *error);
 
+/* `parcel` may be NULL. If the sandbox has ended, that shows only in the reply. */
+int sandbox_send(int connection, struct request request, const struct parcel *parcel,
+		 struct error *error);
 /* Waits a while for the next reply, and returns its result. `received` may be NULL. */
 int sandbox_await_reply(int connection, struct parcel *received, struct error *error);
 /* Sends a request without a parcel first. */

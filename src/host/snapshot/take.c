@@ -116,10 +116,9 @@ static int send_target(struct taking *taking, struct error *error)
 				 errno_text(MIN(state, pages)));
 	offer_page_files(taking->sandbox, taking->directory, &target.reusable);
 	snapshot_target_carry(&parcel, &target);
-	/* If the sandbox has ended, that shows on the connection. */
-	request_send(taking->connection, request_for(REQUEST_SNAPSHOT, taking->order->container),
-		     &parcel);
-	return 0;
+	return sandbox_send(taking->connection,
+			    request_for(REQUEST_SNAPSHOT, taking->order->container), &parcel,
+			    error);
 }
 
 static int have_it_written(struct taking *taking, struct error *error)

@@ -28,8 +28,7 @@ int files_of_sandbox(struct files *files, int connection, const struct command_s
 	files_of_host(files);
 	files->connection = connection;
 	command_spec_carry(&parcel, &spec);
-	/* A failure to send shows as the lack of a reply. */
-	request_send(connection, request_for(REQUEST_FILES, MAIN_CONTAINER), &parcel);
+	TRY(sandbox_send(connection, request_for(REQUEST_FILES, MAIN_CONTAINER), &parcel, error));
 	return sandbox_await_reply(connection, NULL, error);
 }
 
