@@ -101,6 +101,36 @@ TEST(a_vfork_child_survives_the_death_of_its_parent)
 	CHECK_EQ(byte, '2');
 }
 
+static int kill_parent(void *argument)
+{
+	pid_t parent = getppid();
+
+	CHECK_OK(kill(parent, SIGKILL));
+	while (getppid() == parent)
+		usleep(1000);
+	CHECK_EQ(write(*(int *)argument, "1", 1), 1);
+	return 0;
+}
+
+static int vfork_a_killer(void *argument)
+{
+	static char stack[sizeof(clone_stack)];
+
+	return CHECK_OK(
+		clone(kill_parent, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, argument));
+}
+
+TEST(a_vfork_returns_when_its_child_dies_in_a_vfork_of_its_own)
+{
+	int ends[2];
+	char byte;
+
+	CHECK_OK(pipe(ends));
+	pid_t middle = clone_running(vfork_a_killer, CLONE_VM | CLONE_VFORK | SIGCHLD, &ends[1]);
+	CHECK_KILLED(middle, SIGKILL);
+	CHECK_EQ(read(ends[0], &byte, 1), 1);
+}
+
 static int spin_in_shared_memory(void *argument)
 {
 	for (volatile int *counter = argument; *counter >= 0;)

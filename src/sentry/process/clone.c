@@ -85,11 +85,14 @@ static int inherit_files(struct task *child, struct task *parent, uint64_t flags
 	return task_unshare(child, ~flags & (CLONE_FILES | CLONE_FS));
 }
 
-/* A vfork child can use the host thread of its parent, since the parent is suspended meanwhile. */
+/*
+ * A vfork child can use the host thread of its parent, since the parent is suspended meanwhile. It
+ * does not lend that thread on: if it were killed, it could not give it back.
+ */
 static bool lends_thread(const struct task *parent, uint64_t flags)
 {
 	return has_all(flags, CLONE_VM | CLONE_VFORK) && !(flags & CLONE_THREAD) &&
-	       !parent->ptrace.tracer;
+	       !parent->ptrace.tracer && !parent->vfork_parent;
 }
 
 /* The address space and host thread for a child, which are made before its task is. */
