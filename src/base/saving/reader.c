@@ -3,8 +3,7 @@
  * each array is as long as its count, and no link is on two lists. What the values mean together is
  * for the hooks of STAGE_LOADED to check.
  *
- * Objects are made in the order in which they come. Pointers are set when all exist, and then the
- * lists and tables are filled, since a hash may follow pointers.
+ * Objects are made in the order in which they come. When all exist, linking.c joins them.
  */
 #include <string.h>
 #include <sys/mman.h>
@@ -14,9 +13,7 @@
 #include "base/host_fd.h"
 #include "base/host_io.h"
 #include "base/list.h"
-#include "base/saving/internal.h"
-#include "base/saving/state.h"
-#include "base/tree.h"
+#include "base/saving/loading.h"
 
 #define MAX_LAYOUTS 1024
 #define MAX_NAME_BYTES 64
@@ -35,63 +32,6 @@ struct stored_layout {
 	size_t first_field, field_count;
 };
 
-struct instance {
-	char *address;
-	const struct layout *layout;
-	const struct layout *whole; /* that it is a part of, or NULL */
-	size_t tail_bytes;
-	void *note;
-	struct saved_pieces pieces;
-};
-
-/* A field that is finished later. */
-struct postponed {
-	const struct field *field;
-	char *object, *items;
-	size_t count;
-	const uint8_t *numbers;
-	bool is_in_note;
-};
-
-struct block {
-	void *address;
-	enum {
-		BLOCK_OF_OBJECT,
-		BLOCK_OF_NOTE,
-		BLOCK_MEMORY_FILE,
-		BLOCK_HASH_TABLE
-	} use;
-};
-
-struct loaded_state {
-	const uint8_t *next, *end;
-	struct error *error;
-	int failure;
-	unsigned note_depth;
-	size_t tail_bytes; /* of the object that is being read */
-
-	struct pile layouts, fields, instances, postponed, blocks;
-};
-
-static void fail(struct loaded_state *state, int code, const char *message)
-{
-	if (!state->failure)
-		state->failure = error_set(state->error, code, "%s", message);
-	state->next = state->end;
-}
-
-static void damaged(struct loaded_state *state)
-{
-	fail(state, -EBADMSG, "its state is damaged");
-}
-
-static void *present(struct loaded_state *state, void *allocated)
-{
-	if (!allocated)
-		fail(state, -ENOMEM, "its state does not fit in the sandbox's memory");
-	return allocated;
-}
-
 static void unknown(struct loaded_state *state, const char *first, const char *second)
 {
 	if (!state->failure)
@@ -102,7 +42,7 @@ static void unknown(struct loaded_state *state, const char *first, const char *s
 	state->next = state->end;
 }
 
-/* Input. After a failure every number is 0. */
+/* Input. */
 
 static const uint8_t *take_bytes(struct loaded_state *state, size_t size)
 {
@@ -112,21 +52,6 @@ static const uint8_t *take_bytes(struct loaded_state *state, size_t size)
 		return NULL;
 	state->next += size;
 	return state->next - size;
-}
-
-static uint64_t take_number(struct loaded_state *state)
-{
-	uint64_t number = 0;
-
-	for (unsigned shift = 0; shift < 64 && state->next < state->end; shift += 7) {
-		uint8_t byte = *state->next++;
-
-		number |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return number;
-	}
-	damaged(state);
-	return 0;
 }
 
 static void take_name(struct loaded_state *state, char name[MAX_NAME_BYTES])
@@ -141,16 +66,6 @@ static void take_name(struct loaded_state *state, char name[MAX_NAME_BYTES])
 	}
 	memcpy(name, bytes, length);
 	name[length] = '\0';
-}
-
-/* Whether it is now among those that are freed if the state is discarded. */
-static bool remember(struct loaded_state *state, void *address, int use)
-{
-	struct block *block = present(state, PILE_ADD(&state->blocks, struct block));
-
-	if (block)
-		*block = (struct block){address, use};
-	return block != NULL;
 }
 
 static void *allocate(struct loaded_state *state, size_t size)
@@ -516,135 +431,6 @@ static void take_objects(struct loaded_state *state)
 		damaged(state);
 }
 
-/* Linking. */
-
-static size_t *counter_of(char *object, const struct layout *layout)
-{
-	while (layout && !layout->counter_place) {
-		const struct field *first = layout->fields;
-
-		/* A structure starts with the one that it extends. */
-		object += first->offset;
-		layout = first->kind == FIELD_PART && first->place == PLACE_INLINE ? first->target
-										   : NULL;
-	}
-	return layout ? (size_t *)(object + layout->counter_place - 1) : NULL;
-}
-
-/* NULL for the number 0. */
-static char *take_target(struct loaded_state *state, const struct postponed *from,
-			 const struct layout *layout)
-{
-	uint64_t number = take_number(state);
-
-	if (number == 0)
-		return NULL;
-
-	const struct instance *target =
-		number <= state->instances.count
-			? PILE_AT(&state->instances, struct instance, number - 1)
-			: NULL;
-	if (!target || target->layout != layout) {
-		damaged(state);
-		return NULL;
-	}
-
-	size_t *counter = counter_of(target->address, layout);
-	if (counter && !from->field->weak && !from->is_in_note)
-		++*counter;
-	return target->address;
-}
-
-static void set_pointers(struct loaded_state *state, const struct postponed *later)
-{
-	const struct field *field = later->field;
-
-	if (field->kind != FIELD_POINTER)
-		return;
-
-	const struct layout *target = field->target ?: layout_named(field->type_of(later->object));
-	for (size_t i = 0; i < later->count; i++)
-		((void **)later->items)[i] = take_target(state, later, target);
-}
-
-static void fill_container(struct loaded_state *state, const struct postponed *later)
-{
-	const struct field *field = later->field;
-	void *container = later->items;
-
-	if (field->kind < FIELD_LIST)
-		return;
-	if (field->kind == FIELD_HASH && !remember(state, container, BLOCK_HASH_TABLE))
-		return;
-	for (char *item; (item = take_target(state, later, field->target));) {
-		void *link = item + field->link_offset;
-
-		if (field->kind == FIELD_LIST && !list_linked(link))
-			list_append(container, link);
-		else if (field->kind == FIELD_TREE && !tree_linked(link))
-			tree_insert(container, link, take_number(state));
-		else if (field->kind == FIELD_HASH && !((struct hash_node *)link)->hash)
-			hash_insert(container, link, field->hash(item));
-		else
-			damaged(state);
-	}
-}
-
-/* A count may follow pointers too. */
-static void check_count(struct loaded_state *state, const struct postponed *later)
-{
-	if (later->field->place != PLACE_INLINE && later->items &&
-	    field_item_count(later->field, later->object) != later->count)
-		damaged(state);
-}
-
-static void finish_fields(struct loaded_state *state,
-			  void (*finish)(struct loaded_state *state, const struct postponed *later))
-{
-	for (size_t i = 0; i < state->postponed.count && !state->failure; i++) {
-		const struct postponed *later = PILE_AT(&state->postponed, struct postponed, i);
-
-		state->next = later->numbers;
-		finish(state, later);
-	}
-}
-
-/* The state may have left the field out, or have put the object where it does not belong. */
-static bool is_in_order(const struct instance *instance, const struct field *field)
-{
-	const char *object = instance->address;
-	const void *place = object + field->offset;
-
-	if (field == instance->layout->container) {
-		const char *name = container_name(instance->layout, object);
-
-		if (name ? *name && instance->whole != layout_named(name) : !instance->whole)
-			return false;
-	}
-	if (!field_is_stored(field) || (field->when && !field->when(object)))
-		return true;
-	if (field->place == PLACE_TAIL)
-		return field_item_count(field, object) <=
-		       instance->tail_bytes / field_item_size(field);
-	if (field->place == PLACE_HEAP && !*(const void *const *)place)
-		return field_item_count(field, object) == 0;
-	return !field->required || *(const void *const *)place;
-}
-
-static void check_objects(struct loaded_state *state)
-{
-	for (size_t i = 0; i < state->instances.count && !state->failure; i++) {
-		const struct instance *instance = PILE_AT(&state->instances, struct instance, i);
-
-		for (size_t k = 0; k < instance->layout->field_count; k++) {
-			if (!is_in_order(instance, &instance->layout->fields[k]))
-				damaged(state);
-		}
-	}
-	if (!state->failure)
-		state->failure = state_run_stage(state, STAGE_CHECKING, state->error);
-}
-
 /* The whole. */
 
 static void take_all(struct loaded_state *state, const char *root)
@@ -666,10 +452,7 @@ static void take_all(struct loaded_state *state, const char *root)
 	if (!state->failure &&
 	    PILE_AT(&state->instances, struct instance, 0)->layout != layout_named(root))
 		damaged(state);
-	finish_fields(state, set_pointers);
-	finish_fields(state, check_count);
-	check_objects(state);
-	finish_fields(state, fill_container);
+	link_objects(state);
 }
 
 DEFINE_AUTO(discarded, struct loaded_state *, state_discard);

@@ -17,7 +17,7 @@ struct reported_file {
 	uint64_t links;
 	int lost; /* the errno of what is missing of it, or 0 */
 
-	/* The rest belongs to judge.c. */
+	/* The rest belongs to pairing.c and judge.c. */
 	struct reported_file *partner; /* the other end of a rename */
 	bool is_settled;	       /* the host has it so, or has made a later change */
 };
