@@ -26,6 +26,15 @@ async function main() {
   assert.deepEqual((await box.files.list('c')).map((entry) => entry.name), ['d']);
   assert.equal(await (await fetch(await box.downloadUrl('c/d'))).text(), 'two');
 
+  await box.files.write('stream é', new Blob(['thr', 'ee']).stream(), { gzip: true });
+  assert.equal(await box.files.read('stream é', { gzip: true }), 'three');
+  await box.files.write('empty', '');
+  assert.equal((await box.files.read('empty', { format: 'bytes' })).length, 0);
+  assert.equal((await box.files.rename('empty', 'c/e')).size, 0);
+  assert.equal(await box.files.makeDir('c'), false);
+  assert.equal(await box.files.exists('empty'), false);
+  await assert.rejects(box.files.read('empty'), { name: 'FileNotFoundError' });
+
   let screen = '';
   const onData = (bytes) => (screen += Buffer.from(bytes));
   const terminal = await box.pty.create({ cols: 90, rows: 20, onData });
@@ -39,7 +48,17 @@ async function main() {
   assert.equal((await box.runCode('6 * 7', { context })).text, '42');
   await box.removeCodeContext(context);
 
+  const [copy] = await box.fork();
+  assert.equal(await copy.files.read('c/d'), 'two');
+  assert.ok(await copy.kill());
+  const { snapshotId } = await box.createSnapshot();
+  assert.ok(await Sandbox.deleteSnapshot(snapshotId));
+  assert.equal(await Sandbox.deleteSnapshot(snapshotId), false);
+
   await box.pause();
+  assert.equal(await box.pause(), false);
+  const query = { state: ['running', 'paused'], startedAfter: new Date(1000) };
+  assert.deepEqual((await Sandbox.list({ query }).nextItems()).map((info) => info.state), ['paused']);
   assert.ok(await (await Sandbox.connect(box.sandboxId)).isRunning());
   await box.kill();
   assert.equal(await box.isRunning(), false);
