@@ -99,6 +99,17 @@ struct host_call {
 #call, SYS_##call, code, why                                                       \
 	}
 
+/* The rows that a policy needs in a build with AddressSanitizer. */
+/* clang-format off */
+#define SANITIZER_CALLS \
+	ALLOW_CALL(sigaltstack, "the sanitizer asks which stack it is on"), \
+	ALLOW_CALL(madvise, "the sanitizer's shadow memory"), \
+	ALLOW_CALL(rt_sigprocmask, "the sanitizer's reports"), \
+	ALLOW_CALL(gettid, "the sanitizer's reports"), \
+	FAIL_CALL(open, EACCES, "the sanitizer looks for /proc"), \
+	FAIL_CALL(readlink, EACCES, "the sanitizer looks for /proc")
+/* clang-format on */
+
 struct seccomp_policy {
 	const char *process; /* "sentry", "gofer" */
 	const struct host_call *calls;

@@ -362,9 +362,8 @@ static int explain_entry(const struct container_spec *spec, const struct view_en
 	return entry->origin ? error_prefix(error, code, "%s: ", entry->origin) : code;
 }
 
-MAY_BLOCK static int build(struct builder *builder, struct error *error)
+int guest_tree_allocate(struct guest_tree *tree, struct error *error)
 {
-	struct guest_tree *tree = builder->tree;
 	const struct container_spec *spec = tree->spec;
 
 	tree->filesystems = heap_alloc_array(spec->view_count, sizeof(struct filesystem *));
@@ -372,6 +371,15 @@ MAY_BLOCK static int build(struct builder *builder, struct error *error)
 	if (!tree->filesystems || !tree->host_trees)
 		return error_set(error, -ENOMEM, "out of memory while setting up files");
 	tree->filesystem_count = spec->view_count;
+	return 0;
+}
+
+MAY_BLOCK static int build(struct builder *builder, struct error *error)
+{
+	struct guest_tree *tree = builder->tree;
+	const struct container_spec *spec = tree->spec;
+
+	TRY(guest_tree_allocate(tree, error));
 	for (size_t i = 0; i < spec->view_count; i++) {
 		int result = add_entry(builder, &spec->view[i]);
 

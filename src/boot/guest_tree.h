@@ -24,6 +24,9 @@ struct guest_tree {
 MAY_BLOCK int guest_tree_build(struct guest_tree *tree, const struct container_spec *spec,
 			       struct container *container, struct goferfs_cache *gofer,
 			       struct error *error);
+/* Makes its empty tables, once it has its spec. */
+int guest_tree_allocate(struct guest_tree *tree, struct error *error);
+
 /* A tree in a snapshot, with the view that built it. */
 struct saved_tree {
 	struct fs_context *fs;

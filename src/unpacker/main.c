@@ -48,12 +48,7 @@ static const struct host_call calls[] = {
 	FAIL_CALL(sysinfo, ENOSYS, "the C library asks how much memory a sort may use"),
 
 #ifdef __SANITIZE_ADDRESS__
-	ALLOW_CALL(sigaltstack, "the sanitizer asks which stack it is on"),
-	ALLOW_CALL(madvise, "the sanitizer's shadow memory"),
-	ALLOW_CALL(rt_sigprocmask, "the sanitizer's reports"),
-	ALLOW_CALL(gettid, "the sanitizer's reports"),
-	FAIL_CALL(open, EACCES, "the sanitizer looks for /proc"),
-	FAIL_CALL(readlink, EACCES, "the sanitizer looks for /proc"),
+	SANITIZER_CALLS,
 #endif
 };
 

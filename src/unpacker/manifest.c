@@ -10,11 +10,6 @@
 #define MAX_NESTED_INDEXES 4
 #define MAX_LAYERS 1024
 
-static const char *string_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 /* Documents. */
 
 /* `expected` may be empty. */
@@ -46,7 +41,7 @@ static int read_json_file(struct source *source, const char *path, const char *e
 static int open_described(struct source *source, enum unpacker_message_kind kind,
 			  const json_t *descriptor, struct blob *blob, struct error *error)
 {
-	const char *digest = string_at(descriptor, "digest");
+	const char *digest = json_string_at(descriptor, "digest");
 	const json_t *size = json_object_get(descriptor, "size");
 
 	if (!digest_is_valid(digest))
@@ -62,8 +57,8 @@ static int read_described(struct source *source, enum unpacker_message_kind kind
 {
 	AUTO(blob) struct blob blob = {0};
 	int result = open_described(source, kind, descriptor, &blob, error)
-			     ?: read_json(&blob, string_at(descriptor, "digest"), document, digest,
-					  error);
+			     ?: read_json(&blob, json_string_at(descriptor, "digest"), document,
+					  digest, error);
 
 	if (result < 0)
 		return error_prefix(error, result, "the %s: ",
@@ -74,7 +69,7 @@ static int read_described(struct source *source, enum unpacker_message_kind kind
 int manifest_open_layer(struct source *source, const json_t *layer, struct blob *blob,
 			const char **digest, struct error *error)
 {
-	*digest = json_is_string(layer) ? NULL : string_at(layer, "digest");
+	*digest = json_is_string(layer) ? NULL : json_string_at(layer, "digest");
 	if (*digest)
 		return open_described(source, UNPACKER_WANTS_BLOB, layer, blob, error);
 	return source_open_file(source, json_string_value(layer), blob, error);
@@ -103,8 +98,8 @@ static int refuse_several(const struct text *names, struct error *error)
 /* An index may list other things too, such as signatures, and the spec has us pass over them. */
 static bool describes_image(const json_t *descriptor)
 {
-	const char *type = string_at(descriptor, "mediaType");
-	const char *artifact = string_at(descriptor, "artifactType");
+	const char *type = json_string_at(descriptor, "mediaType");
+	const char *artifact = json_string_at(descriptor, "artifactType");
 
 	if (*artifact && strcmp(artifact, "application/vnd.oci.image.config.v1+json") != 0 &&
 	    strcmp(artifact, "application/vnd.docker.container.image.v1+json") != 0)
@@ -129,14 +124,15 @@ static json_t *images_of(const json_t *index)
 static const char *name_in_index(const json_t *descriptor)
 {
 	const json_t *notes = json_object_get(descriptor, "annotations");
-	const char *whole = string_at(notes, "io.containerd.image.name");
+	const char *whole = json_string_at(notes, "io.containerd.image.name");
 
-	return *whole ? whole : string_at(notes, "org.opencontainers.image.ref.name");
+	return *whole ? whole : json_string_at(notes, "org.opencontainers.image.ref.name");
 }
 
 static bool is_for_this_machine(const json_t *platform)
 {
-	const char *system = string_at(platform, "os"), *cpu = string_at(platform, "architecture");
+	const char *system = json_string_at(platform, "os"),
+		   *cpu = json_string_at(platform, "architecture");
 
 	return (!*system || strcmp(system, "linux") == 0) &&
 	       (!*cpu || strcmp(cpu, IMAGE_ARCHITECTURE) == 0);
@@ -177,7 +173,7 @@ static int choose_name(const struct unpacker_job *job, const json_t *descriptors
 
 static const char *variant_of(const json_t *descriptor)
 {
-	return string_at(json_object_get(descriptor, "platform"), "variant");
+	return json_string_at(json_object_get(descriptor, "platform"), "variant");
 }
 
 /* `name` may be NULL. A higher variant, such as v3, asks for more of the CPU, so the lowest wins.
@@ -196,8 +192,8 @@ static int choose_platform(const json_t *descriptors, const char *name, const js
 		if (name && strcmp(name, name_in_index(descriptor)) != 0)
 			continue;
 		if (!is_for_this_machine(platform)) {
-			list_choice(&others, string_at(platform, "os"));
-			text_printf(&others, "/%.30s", string_at(platform, "architecture"));
+			list_choice(&others, json_string_at(platform, "os"));
+			text_printf(&others, "/%.30s", json_string_at(platform, "architecture"));
 		} else if (!*chosen || strcmp(variant_of(descriptor), variant_of(*chosen)) < 0) {
 			*chosen = descriptor;
 		}
@@ -279,7 +275,7 @@ static int find_in_saved(struct source *source, const json_t *list, struct manif
 	TRY(choose_saved(source->job, list, &image, error));
 	manifest->layers = json_object_get(image, "Layers") ?: json_null();
 
-	const char *path = string_at(image, "Config");
+	const char *path = json_string_at(image, "Config");
 	const char *name = strchr(basename(path), ':') ? strrchr(path, ':') + 1 : basename(path);
 	AUTO(string) char *digest = string_format(DIGEST_PREFIX "%.*s", DIGEST_DIGITS, name);
 	return read_json_file(source, path, digest_is_valid(digest) ? digest : "",
@@ -324,7 +320,7 @@ int manifest_find(struct source *source, struct manifest *manifest, struct error
 		return 0;
 
 	AUTO(string)
-	char *platform = string_format("%s/%s", string_at(manifest->configuration, "os"),
-				       string_at(manifest->configuration, "architecture"));
+	char *platform = string_format("%s/%s", json_string_at(manifest->configuration, "os"),
+				       json_string_at(manifest->configuration, "architecture"));
 	return refuse_platforms(platform, error);
 }

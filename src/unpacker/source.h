@@ -1,11 +1,8 @@
 /* Where the pieces of an image come from: an archive, a directory or a registry. */
 #pragma once
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "unpacker/blob.h"
-
-DEFINE_AUTO(json, json_t *, json_decref);
 
 struct source {
 	const struct unpacker_job *job;

@@ -92,11 +92,7 @@ int guest_tree_restore(struct guest_tree *tree, const struct container_spec *spe
 
 	tree->spec = spec;
 	tree->fs = saved->fs;
-	tree->filesystems = heap_alloc_array(spec->view_count, sizeof(struct filesystem *));
-	tree->host_trees = heap_alloc_array(spec->view_count, sizeof(struct filesystem *));
-	if (!tree->filesystems || !tree->host_trees)
-		return error_set(error, -ENOMEM, "out of memory while setting up files");
-	tree->filesystem_count = spec->view_count;
+	TRY(guest_tree_allocate(tree, error));
 	for (size_t i = 0; i < spec->view_count; i++) {
 		struct saved_entry *entry = find_untaken(saved, &spec->view[i]);
 		bool is_host_tree = view_is_host_tree(&spec->view[i]);

@@ -1,10 +1,11 @@
 #include "egress/fetcher/registry.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+
+#include "base/json.h"
 
 #define MAX_REDIRECTS 10
 #define LONGEST_RETRY_SECONDS (24 * 60 * 60)
@@ -12,8 +13,6 @@
 	"application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "    \
 	"application/vnd.docker.distribution.manifest.list.v2+json, "                              \
 	"application/vnd.docker.distribution.manifest.v2+json"
-
-DEFINE_AUTO(json, json_t *, json_decref);
 
 int registry_init(struct registry *registry, char *const *ca_files, struct error *error)
 {
@@ -200,9 +199,9 @@ MAY_BLOCK static int authorize(struct registry *registry, const struct exchange 
 	TRY(exchange_receive_all(&exchange, error));
 
 	AUTO(json) json_t *reply = json_loads(text_string(&exchange.body), 0, NULL);
-	const char *token = json_string_value(json_object_get(reply, "token")) ?: "";
+	const char *token = json_string_at(reply, "token");
 	if (!*token)
-		token = json_string_value(json_object_get(reply, "access_token")) ?: "";
+		token = json_string_at(reply, "access_token");
 	if (!*token)
 		return error_set(error, -EBADMSG, "%s gave no token", exchange.peer.text);
 	return add_authorization(&registry->authorization, "Bearer", token, error);

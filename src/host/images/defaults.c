@@ -14,11 +14,6 @@ static const json_t *setting(const struct stored_image *image, const char *key)
 	return json_object_get(json_object_get(configuration, "config"), key);
 }
 
-static const char *string_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static uint32_t id_at(const json_t *object, const char *key)
 {
 	return json_integer_value(json_object_get(object, key));
@@ -59,7 +54,7 @@ static int find_account(const struct stored_image *image, const char *list, cons
 
 	json_array_foreach(json_object_get(image->description, list), i, *account) {
 		if (is_number ? id_at(*account, id_key) == *id
-			      : strcmp(string_at(*account, "name"), wanted) == 0) {
+			      : strcmp(json_string_at(*account, "name"), wanted) == 0) {
 			*id = id_at(*account, id_key);
 			return *id == UINT32_MAX ? -ENOENT : 0;
 		}
@@ -116,10 +111,10 @@ static int choose_user(const struct stored_image *image, const struct run_option
 					 "/etc/group; choose another with --user",
 					 group);
 	} else if (account) {
-		add_memberships(image, string_at(account, "name"), spec);
+		add_memberships(image, json_string_at(account, "name"), spec);
 	}
 
-	const char *home = string_at(account, "home");
+	const char *home = json_string_at(account, "home");
 	AUTO(string) char *variable = string_format("HOME=%s", *home ? home : "/");
 	environment_set(&spec->environment, variable);
 	return 0;

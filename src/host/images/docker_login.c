@@ -18,11 +18,6 @@
 #define TOKEN_USER "<token>"
 #define MAX_AUTHORITIES 64
 
-static const char *string_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 /* NULL if there is no home. */
 static char *settings_directory(void)
 {
@@ -115,7 +110,8 @@ static int ask_helper(const char *helper, const char *registry, struct fetcher_s
 			    errno_text(result));
 
 	AUTO(json) json_t *found = json_loads(text_string(&answer), 0, NULL);
-	const char *user = string_at(found, "Username"), *secret = string_at(found, "Secret");
+	const char *user = json_string_at(found, "Username"),
+		   *secret = json_string_at(found, "Secret");
 	if (!*secret)
 		return 0;
 	if (strcmp(user, TOKEN_USER) == 0)
@@ -125,15 +121,15 @@ static int ask_helper(const char *helper, const char *registry, struct fetcher_s
 
 static int take_entry(const json_t *entry, struct fetcher_settings *settings, struct error *error)
 {
-	if (*string_at(entry, "identitytoken"))
+	if (*json_string_at(entry, "identitytoken"))
 		return keep(settings, CREDENTIAL_REFRESH_TOKEN, NULL,
-			    string_at(entry, "identitytoken"), error);
-	if (*string_at(entry, "auth"))
-		return keep(settings, CREDENTIAL_ENCODED_PASSWORD, NULL, string_at(entry, "auth"),
-			    error);
-	if (*string_at(entry, "password"))
-		return keep(settings, CREDENTIAL_PASSWORD, string_at(entry, "username"),
-			    string_at(entry, "password"), error);
+			    json_string_at(entry, "identitytoken"), error);
+	if (*json_string_at(entry, "auth"))
+		return keep(settings, CREDENTIAL_ENCODED_PASSWORD, NULL,
+			    json_string_at(entry, "auth"), error);
+	if (*json_string_at(entry, "password"))
+		return keep(settings, CREDENTIAL_PASSWORD, json_string_at(entry, "username"),
+			    json_string_at(entry, "password"), error);
 	return 0;
 }
 
@@ -152,7 +148,7 @@ int docker_login_find(const char *registry, struct fetcher_settings *settings, s
 
 	const char *helper =
 		json_string_value(entry_for(json_object_get(stored, "credHelpers"), registry))
-			?: string_at(stored, "credsStore");
+			?: json_string_at(stored, "credsStore");
 	if (*helper)
 		TRY(ask_helper(helper, registry, settings, error));
 	if (settings->credential_kind != CREDENTIAL_NONE)

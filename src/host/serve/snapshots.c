@@ -69,11 +69,6 @@ void snapshots_remove_drafts(const struct service *service)
 	}
 }
 
-static const char *text_at(const json_t *about, const char *key)
-{
-	return json_string_value(json_object_get(about, key)) ?: "";
-}
-
 /* What each says about itself, in the order of their ids. */
 static json_t *load_snapshots(const struct service *service)
 {
@@ -87,7 +82,7 @@ static json_t *load_snapshots(const struct service *service)
 
 		if (is_sandbox_id(ids.items[i]) &&
 		    saved_read(path, &about, &(struct error){0}) == 0 &&
-		    strcmp(text_at(about, "id"), ids.items[i]) == 0)
+		    strcmp(json_string_at(about, "id"), ids.items[i]) == 0)
 			json_array_append(all, about);
 	}
 	return all;
@@ -99,8 +94,8 @@ static json_t *find_snapshot(const json_t *all, const char *name)
 	for (size_t i = 0; *name && i < json_array_size(all); i++) {
 		json_t *about = json_array_get(all, i);
 
-		if (strcmp(text_at(about, "id"), name) == 0 ||
-		    strcmp(text_at(about, "name"), name) == 0)
+		if (strcmp(json_string_at(about, "id"), name) == 0 ||
+		    strcmp(json_string_at(about, "name"), name) == 0)
 			return about;
 	}
 	return NULL;
@@ -116,8 +111,8 @@ int ancestor_find(const struct service *service, const char *name, struct ancest
 	AUTO(json) json_t *all = load_snapshots(service);
 	ancestor->about = json_incref(find_snapshot(all, name));
 	if (ancestor->about) {
-		ancestor->saved = snapshot_path(service, text_at(ancestor->about, "id"));
-		name = text_at(ancestor->about, "template");
+		ancestor->saved = snapshot_path(service, json_string_at(ancestor->about, "id"));
+		name = json_string_at(ancestor->about, "template");
 		ancestor->template = template_find(service, name);
 	}
 	if (ancestor->template)
@@ -136,7 +131,7 @@ void ancestor_cleanup(struct ancestor *ancestor)
 
 static json_t *describe(const json_t *about)
 {
-	return json_pack("{ss s[O*]}", "snapshotID", text_at(about, "id"), "names",
+	return json_pack("{ss s[O*]}", "snapshotID", json_string_at(about, "id"), "names",
 			 json_object_get(about, "name"));
 }
 
@@ -174,7 +169,7 @@ int snapshot_sandbox(struct call *call)
 				 json_array_size(all));
 
 	AUTO(string)
-	char *id = earlier ? string_copy(text_at(earlier, "id")) : service_new_id(service);
+	char *id = earlier ? string_copy(json_string_at(earlier, "id")) : service_new_id(service);
 	AUTO(string) char *path = snapshot_path(service, id);
 	AUTO(json)
 	json_t *about =
@@ -195,16 +190,16 @@ int list_snapshots(struct call *call)
 	json_t *page = json_array(), *about;
 
 	json_array_foreach(all, i, about) {
-		if (strcmp(text_at(about, "id"), last) <= 0 ||
+		if (strcmp(json_string_at(about, "id"), last) <= 0 ||
 		    (name && about != find_snapshot(all, name)) ||
-		    (sandbox && strcmp(text_at(about, "sandbox"), sandbox) != 0))
+		    (sandbox && strcmp(json_string_at(about, "sandbox"), sandbox) != 0))
 			continue;
 		if (json_array_size(page) == limit) {
 			text_printf(&call->http.headers, "X-Next-Token: %s\r\n", last);
 			break;
 		}
 		json_array_append_new(page, describe(about));
-		last = text_at(about, "id");
+		last = json_string_at(about, "id");
 	}
 	return exchange_reply(&call->http, HTTP_STATUS_OK, page);
 }
@@ -219,7 +214,7 @@ int delete_snapshot(struct call *call)
 	if (!about)
 		return error_set(call->error, -ENOENT, "the snapshot was not found");
 
-	AUTO(string) char *path = snapshot_path(call->service, text_at(about, "id"));
+	AUTO(string) char *path = snapshot_path(call->service, json_string_at(about, "id"));
 	saved_remove(path);
 	return exchange_reply(&call->http, HTTP_STATUS_NO_CONTENT, NULL);
 }

@@ -1,14 +1,11 @@
 /* JSON that people and other programs write. Each error names the place, and what was expected. */
 #pragma once
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 
 #define JSON_MAX_FILE_BYTES (16 * MIB)
-
-DEFINE_AUTO(json, json_t *, json_decref);
 
 /*
  * From now on a lack of memory ends the program, as must_have() does. The library would otherwise

@@ -59,18 +59,6 @@ BLOCKING_RULED_OUT static int copy_data(struct content *content, struct file *lo
 	return 0;
 }
 
-static struct file_version version_of(const struct inode *lower)
-{
-	return (struct file_version){
-		.mode = lower->mode,
-		.links = lower->links,
-		.number = lower->number,
-		.size = lower->size,
-		.modified = nanos_from_timespec(lower->mtime),
-		.changed = nanos_from_timespec(lower->ctime),
-	};
-}
-
 static void discard_copy(struct overlay_inode *inode)
 {
 	content_destroy(&inode->content);
@@ -99,7 +87,7 @@ static int copy_one_version(struct overlay_inode *inode, off_t wanted)
 
 	TRY(overlay_open_lower(inode, NULL, &lower));
 	for (int attempt = 1;; attempt++) {
-		struct file_version before = version_of(lower->inode);
+		struct file_version before = file_version_now(lower->inode);
 
 		overlay_take_attributes(inode);
 		origin_note_copy(inode, wanted);
@@ -108,7 +96,7 @@ static int copy_one_version(struct overlay_inode *inode, off_t wanted)
 			TRY(copy_data(&inode->content, lower, 0, MIN(wanted, inode->base.size)));
 		TRY(dentry_refresh(lower->path.dentry, NULL));
 
-		struct file_version after = version_of(lower->inode);
+		struct file_version after = file_version_now(lower->inode);
 		if (after.size == before.size && after.changed == before.changed)
 			return 0;
 		if (attempt == COPY_ATTEMPTS)
@@ -179,7 +167,7 @@ MAY_BLOCK static int fill_in_turns(struct overlay_inode *inode, struct early_cop
 	AUTO(file) struct file *lower = NULL;
 
 	TRY(overlay_open_lower(inode, NULL, &lower));
-	copy->version = version_of(lower->inode);
+	copy->version = file_version_now(lower->inode);
 
 	off_t size = copy->stand_in.size = lower->inode->size;
 	for (off_t at = 0; at < size && !inode->has_content; at += TURN_BYTES) {
@@ -374,7 +362,7 @@ static int open_lower_side(struct overlay_inode *inode, const struct file *file,
 	if (!file_readable(file))
 		return 0;
 	if (result == 0 && !truncates)
-		inode->last_read = version_of(inode->lower->inode);
+		inode->last_read = file_version_now(inode->lower->inode);
 	return result;
 }
 

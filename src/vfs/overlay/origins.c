@@ -209,9 +209,9 @@ static void outwait_tick(nanos changed)
 		ahead = changed - clock_read(CLOCK_REALTIME_COARSE);
 }
 
-struct file_version file_version_of(const struct inode *lower)
+struct file_version file_version_now(const struct inode *lower)
 {
-	struct file_version version = {
+	return (struct file_version){
 		.mode = lower->mode,
 		.links = lower->links,
 		.number = lower->number,
@@ -219,6 +219,11 @@ struct file_version file_version_of(const struct inode *lower)
 		.modified = nanos_from_timespec(lower->mtime),
 		.changed = nanos_from_timespec(lower->ctime),
 	};
+}
+
+struct file_version file_version_of(const struct inode *lower)
+{
+	struct file_version version = file_version_now(lower);
 
 	if (S_ISREG(lower->mode))
 		outwait_tick(version.changed);

@@ -65,6 +65,8 @@ void origins_prune(struct overlay *overlay);
 /* One that has seen a file, if there is such. NULL if there is none, or `parent` is NULL. */
 struct origin *origin_find(const struct origins *origins, const struct origin *parent,
 			   struct name name);
+struct file_version file_version_now(const struct inode *lower);
+/* The same, and it waits until a later change would give the file another ctime. */
 struct file_version file_version_of(const struct inode *lower);
 
 /* Call before a file's first change. It does nothing after that, or for a new file. */
