@@ -198,3 +198,11 @@ def test_an_error_has_its_requests_id_or_none(sentry):
     half, null = raw_answers(sentry, run_command(7, "echo \ud83d"), {"id": None, "method": "ping"})
     assert half["id"] == 7 and "surrogate" in half["error"]["message"]
     assert "id" not in null and null["error"]["code"] == -32600
+
+
+def test_the_newest_version_needs_capabilities_and_has_no_ping(sentry):
+    version = {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}
+    whole = version | {"io.modelcontextprotocol/clientCapabilities": {}}
+    answers = raw_answers(sentry, {"id": 1, "method": "tools/list", "params": {"_meta": version}},
+                          {"id": 2, "method": "ping", "params": {"_meta": whole}})
+    assert [answer["error"]["code"] for answer in answers] == [-32602, -32601]

@@ -16,6 +16,7 @@
 #define MAX_BATCH 100
 #define MODERN_VERSION "2026-07-28"
 #define VERSION_KEY "io.modelcontextprotocol/protocolVersion"
+#define CAPABILITIES_KEY "io.modelcontextprotocol/clientCapabilities"
 
 enum rpc_error {
 	PARSE_ERROR = -32700,
@@ -209,16 +210,19 @@ static void hear_use(struct session *session, struct use *use)
 static void take_request(struct session *session, struct caller caller, const char *method,
 			 const json_t *parameters)
 {
-	json_t *version = json_object_get(json_object_get(parameters, "_meta"), VERSION_KEY);
+	const json_t *notes = json_object_get(parameters, "_meta");
+	json_t *version = json_object_get(notes, VERSION_KEY);
 
 	if (json_is_string(version) && strcmp(json_string_value(version), MODERN_VERSION) != 0)
 		answer(session, caller, "error",
 		       json_pack("{si ss s{s[s] sO}}", "code", UNSUPPORTED_VERSION, "message",
 				 "this version is not supported", "data", "supported",
 				 MODERN_VERSION, "requested", version));
+	else if (version && !json_is_object(json_object_get(notes, CAPABILITIES_KEY)))
+		refuse(session, caller, INVALID_PARAMETERS, "_meta lacks " CAPABILITIES_KEY);
 	else if (strcmp(method, "initialize") == 0)
 		answer(session, caller, "result", initialize(session, parameters));
-	else if (strcmp(method, "ping") == 0)
+	else if (strcmp(method, "ping") == 0 && !version) /* the newest version has none */
 		answer(session, caller, "result", json_object());
 	else if (strcmp(method, "server/discover") == 0)
 		succeed(session, caller, discover(session), true);
