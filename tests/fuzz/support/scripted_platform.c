@@ -152,6 +152,15 @@ static void interrupt_blocked_calls(void)
 	}
 }
 
+static bool is_tracer(const struct process *candidate)
+{
+	TASKS_EACH(task, guest.kernel) {
+		if (task->ptrace.tracer && task->ptrace.tracer->process == candidate)
+			return true;
+	}
+	return false;
+}
+
 /* While the task whose turn it is cannot take it, ever stronger means keep the script going. */
 void platform_wait(struct platform *platform, nanos deadline)
 {
@@ -167,10 +176,10 @@ void platform_wait(struct platform *platform, nanos deadline)
 		interrupt_blocked_calls();
 	} else if (guest.script.length == 0 || !give_step(true)) {
 		LIST_EACH(process, &guest.kernel->processes, struct process, kernel_link) {
-			if (process->job.is_users_job)
+			if (process->job.is_users_job || is_tracer(process))
 				process_kill(process, SIGKILL);
 		}
-		/* A task that has been killed must end. */
+		/* A task that has been killed must end, once no tracer holds it at its exit. */
 		ASSERT(guest.stalls < 100);
 	}
 }
