@@ -34,6 +34,7 @@ static _Alignas(64) struct {
 	uint32_t state; /* a futex */
 	uint32_t waiters, sleepers;
 	int cpu;
+	uint32_t added, started; /* runners; the second is a futex */
 
 	/* Only the runner that holds the baton uses these. */
 	struct runner *holder;
@@ -121,8 +122,8 @@ __attribute__((no_sanitize_address)) static int start_runner(void *argument)
 
 	/* One signal stack serves all, as only the holder runs code that might crash. */
 	bare_call(SYS_sigaltstack, (long)&baton.signal_stack, 0, 0, 0);
-	STORE(runner->started, true);
-	bare_call(SYS_futex, (long)&runner->started, FUTEX_WAKE_PRIVATE, 1, 0);
+	ADD(baton.started, 1);
+	bare_call(SYS_futex, (long)&baton.started, FUTEX_WAKE_PRIVATE, 1, 0);
 	runner->wait(runner);
 	take_a_turn(runner, HELD);
 	keep_taking_turns();
@@ -158,13 +159,14 @@ int baton_add_runner(struct runner *runner)
 	if (!top)
 		return -ENOMEM;
 	TRY(host_result(clone(start_runner, top, THREAD_FLAGS, runner)));
-	/*
-	 * Wait for the new thread's set-up calls: a seccomp filter that is installed next may
-	 * forbid them.
-	 */
-	while (!LOAD(runner->started))
-		bare_call(SYS_futex, (long)&runner->started, FUTEX_WAIT_PRIVATE, false, 0);
+	baton.added++;
 	return 0;
+}
+
+void baton_await_runners(void)
+{
+	for (uint32_t started; (started = LOAD(baton.started)) < baton.added;)
+		bare_call(SYS_futex, (long)&baton.started, FUTEX_WAIT_PRIVATE, started, 0);
 }
 
 static struct runner *leave(bool offering)

@@ -17,13 +17,14 @@ struct runner {
 
 	/* Private. */
 	void *saved_stack_pointer;
-	int32_t started;
 };
 
 /* Makes the calling thread a runner, and the holder. These two return 0 or a negative errno. */
 int baton_init(struct runner *first);
 /* Starts a thread, which has the caller's privileges and signal stack. It never exits. */
 int baton_add_runner(struct runner *runner);
+/* Waits for their set-up calls, which a seccomp filter that is installed next may forbid. */
+void baton_await_runners(void);
 
 /*
  * Gives up the baton, and runs the holder's `wait`. Returns the next runner whose wait ends, and by

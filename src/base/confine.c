@@ -190,49 +190,76 @@ static int add_call(scmp_filter_ctx filter, const struct host_call *call)
 }
 
 /* Not seccomp_load(), which would install a filter before we knew that it is whole. */
-static int install(scmp_filter_ctx filter)
+static int export_program(scmp_filter_ctx context, struct compiled_filter *filter)
 {
 	AUTO(fd) int file = (int)host_result(memfd_create("filter", MFD_CLOEXEC));
 
 	TRY(file);
-	TRY(WHOLE_OR_ENOMEM(seccomp_export_bpf(filter, file)));
+	TRY(WHOLE_OR_ENOMEM(seccomp_export_bpf(context, file)));
 
 	off_t size = lseek(file, 0, SEEK_CUR);
-	AUTO(heap) struct sock_filter *code = heap_alloc(size);
-	struct sock_fprog program = {.len = size / sizeof(*code), .filter = code};
-	if (!code)
+	filter->code = heap_alloc(size);
+	filter->length = size / sizeof(*filter->code);
+	if (!filter->code)
 		return -ENOMEM;
-	if (pread(file, code, size, 0) != size)
-		return -EIO;
-	TRY(host_result(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)));
-	close(fd_take(&file));
-	return (int)host_result(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-					SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH,
-					&program));
+	return pread(file, filter->code, size, 0) == size ? 0 : -EIO;
 }
 
-static int load_policy(scmp_filter_ctx filter, const struct seccomp_policy *policy)
+static int compile_policy(scmp_filter_ctx context, const struct seccomp_policy *policy,
+			  struct compiled_filter *filter)
 {
-	TRY(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
-	TRY(seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1));
+	TRY(seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+	TRY(seccomp_attr_set(context, SCMP_FLTATR_API_SYSRAWRC, 1));
 	for (const struct seccomp_policy *part = policy; part; part = part->more) {
 		for (size_t i = 0; i < part->count; i++)
-			TRY(WHOLE_OR_ENOMEM(add_call(filter, &part->calls[i])));
+			TRY(WHOLE_OR_ENOMEM(add_call(context, &part->calls[i])));
 	}
-	return install(filter);
+	return export_program(context, filter);
+}
+
+static int explain_filter(const struct compiled_filter *filter, int result, struct error *error)
+{
+	if (result < 0)
+		return error_set(error, result, "cannot install the %s's seccomp filter: %s",
+				 filter->process, errno_text(result));
+	return 0;
+}
+
+void compiled_filter_cleanup(struct compiled_filter *filter)
+{
+	heap_free(TAKE(filter->code));
+}
+
+int confine_compile_filter(const struct seccomp_policy *policy, struct compiled_filter *filter,
+			   struct error *error)
+{
+	scmp_filter_ctx context =
+		seccomp_init(policy->traps ? SCMP_ACT_TRAP : SCMP_ACT_KILL_PROCESS);
+	int result = context ? compile_policy(context, policy, filter) : -ENOMEM;
+
+	seccomp_release(context);
+	filter->process = policy->process;
+	return explain_filter(filter, result, error);
+}
+
+int confine_install_filter(const struct compiled_filter *filter, struct error *error)
+{
+	struct sock_fprog program = {.len = filter->length, .filter = filter->code};
+	long result = host_result(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+
+	if (result == 0)
+		result = host_result(syscall(
+			SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+			SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH, &program));
+	return explain_filter(filter, (int)result, error);
 }
 
 int confine_seccomp(const struct seccomp_policy *policy, struct error *error)
 {
-	scmp_filter_ctx filter =
-		seccomp_init(policy->traps ? SCMP_ACT_TRAP : SCMP_ACT_KILL_PROCESS);
-	int result = filter ? load_policy(filter, policy) : -ENOMEM;
+	AUTO(compiled_filter) struct compiled_filter filter = {0};
 
-	seccomp_release(filter);
-	if (result < 0)
-		return error_set(error, result, "cannot install the %s's seccomp filter: %s",
-				 policy->process, errno_text(result));
-	return 0;
+	TRY(confine_compile_filter(policy, &filter, error));
+	return confine_install_filter(&filter, error);
 }
 
 static const struct host_call *first_row_allowing(const struct seccomp_policy *policy, int number)

@@ -132,5 +132,17 @@ struct seccomp_policy {
 
 /* Applies to every thread of the process. */
 int confine_seccomp(const struct seccomp_policy *policy, struct error *error);
+
+/* The same in two steps, for a process that has to wait in between. It starts zeroed. */
+struct compiled_filter {
+	const char *process;
+	struct sock_filter *code;
+	size_t length;
+};
+
+int confine_compile_filter(const struct seccomp_policy *policy, struct compiled_filter *filter,
+			   struct error *error);
+int confine_install_filter(const struct compiled_filter *filter, struct error *error);
+void compiled_filter_cleanup(struct compiled_filter *filter);
 /* How many different calls can reach the host. */
 size_t seccomp_policy_allowed_calls(const struct seccomp_policy *policy);

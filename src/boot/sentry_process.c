@@ -118,12 +118,15 @@ static int confine(struct sentry *sentry, struct error *error)
 	TRY(measure_host(sentry, error));
 	TRY(start_platform(sentry, device, error));
 	TRY(crash_handler_install(SENTRY_CONTROL_FD, error));
-	TRY(gofer_client_connect(parcel_take_fd(&sentry->parcel, sentry->settings.gofer),
-				 &sentry->gofer, error));
 	TRY(platform_start_threads(sentry->options.platform, error));
 
 	struct seccomp_policy policy = sentry_policy(sentry->settings.platform);
-	return confine_seccomp(&policy, error);
+	AUTO(compiled_filter) struct compiled_filter filter = {0};
+	TRY(confine_compile_filter(&policy, &filter, error));
+	/* The gofer is the last to be ready, so all else comes first. */
+	TRY(gofer_client_connect(parcel_take_fd(&sentry->parcel, sentry->settings.gofer),
+				 &sentry->gofer, error));
+	return confine_install_filter(&filter, error);
 }
 
 static int boot(struct sentry *sentry, struct error *error)

@@ -22,7 +22,10 @@ int sync_wake_install(int socket)
 
 	TRY(host_result(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)));
 	return (int)host_result(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-					SECCOMP_FILTER_FLAG_NEW_LISTENER, &program));
+					SECCOMP_FILTER_FLAG_NEW_LISTENER |
+						SECCOMP_FILTER_FLAG_TSYNC |
+						SECCOMP_FILTER_FLAG_TSYNC_ESRCH,
+					&program));
 }
 
 void sync_wake_adopt(int listener)

@@ -18,7 +18,7 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
 #endif
 
-/* For the sentry: has every recvmsg() on `socket` held. Returns the gofer's listener, or -errno. */
+/* For the sentry: holds every thread's recvmsg() on `socket`. Returns the listener, or -errno. */
 int sync_wake_install(int socket);
 
 /* For the gofer. */

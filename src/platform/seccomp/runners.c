@@ -78,6 +78,7 @@ int runners_start(struct platform *platform)
 	}
 	runners.standing_by = prepare(platform->lane_count + 1, NO_POST);
 	TRY(baton_add_runner(&runners.standing_by->runner));
+	baton_await_runners();
 	host_job_enable();
 	return 0;
 }
