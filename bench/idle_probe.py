@@ -11,7 +11,8 @@ import sys
 import time
 from pathlib import Path
 
-SETTLING_SECONDS = 2.5
+# The timers that a sandbox sets while it works take 3 seconds to run out.
+SETTLING_SECONDS = 4
 WATCHED_SECONDS = 2
 
 

@@ -35,7 +35,8 @@ def measured(words: Sequence[str], pool: int = 0, science: bool = False,
         sentry = sentry_of(runtime)
         if words[0] == "memory" and os.geteuid() != 0:
             raise Unavailable("only root can read the memory map of a confined process")
-        with tempfile.TemporaryDirectory() as scratch:
+        # The service's janitor outlives it for a moment, and may still write there.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             template, home = Path(scratch, "template.json"), f"{scratch}/state"
             template.write_text(json.dumps({
                 "version": 1, "name": "code-interpreter-v1", "pool": pool,
