@@ -97,3 +97,8 @@ void text_cleanup(struct text *text)
 	heap_free(text->data);
 	*text = (struct text){0};
 }
+
+bool has_prefix(const char *string, const char *prefix)
+{
+	return strncmp(string, prefix, strlen(prefix)) == 0;
+}

@@ -24,3 +24,5 @@ void text_cleanup(struct text *text);
 
 /* Writes one byte as it would stand in a C string literal. Returns the length, at most 4. */
 size_t escape_byte(uint8_t byte, char *escaped);
+
+bool has_prefix(const char *string, const char *prefix);

@@ -57,6 +57,26 @@ static inline uint64_t futex_place_state(const struct futex_place *place)
 	return __atomic_load_n(&place->state, __ATOMIC_SEQ_CST);
 }
 
+/* The places of those who wait on `address`, the longest waiter first. Returns their number. */
+static inline size_t futex_board_list(struct futex_board *board, guest_addr address,
+				      struct futex_place *listed[FUTEX_PLACES])
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < FUTEX_PLACES; i++) {
+		struct futex_place *place = &board->places[i];
+		size_t at = count;
+
+		if (futex_place_state(place) != (address | PLACE_WAITING))
+			continue;
+		for (; at > 0 && listed[at - 1]->since > place->since; at--)
+			listed[at] = listed[at - 1];
+		listed[at] = place;
+		count++;
+	}
+	return count;
+}
+
 /* False if the place is no longer in the state `from`. */
 static inline bool futex_place_change(struct futex_place *place, uint64_t from, uint64_t to)
 {

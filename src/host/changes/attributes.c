@@ -5,13 +5,9 @@
 #include <sys/xattr.h>
 
 #include "base/host_fd.h"
+#include "base/text.h"
 #include "host/changes/hex.h"
 #include "host/changes/host_file.h"
-
-static bool has_prefix(const char *name, const char *prefix)
-{
-	return strncmp(name, prefix, strlen(prefix)) == 0;
-}
 
 static bool belongs_to(const char *name, enum attribute_owner owner)
 {

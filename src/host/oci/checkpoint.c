@@ -35,17 +35,10 @@ static int checkpoint(const struct oci_call *call, struct error *error)
 	return ends ? container_destroy(&state, error) : 0;
 }
 
-/* Those without help ask CRIU for what a sandbox always does, or has no need of. */
 static const struct flag flags[] = {
 	{"--image-path", "DIR", "where to save it; by default ./" DEFAULT_IMAGE_PATH},
 	{"--leave-running", NULL, "do not end and delete it"},
-	{"--work-path", "DIR"},
-	{"--tcp-established"},
-	{"--ext-unix-sk"},
-	{"--file-locks"},
-	{"--shell-job"},
-	{"--empty-ns", "KIND"},
-	{"--manage-cgroups-mode", "MODE"},
+	CRIU_FLAGS,
 	{0},
 };
 

@@ -220,18 +220,12 @@ static int restore(const struct oci_call *call, struct error *error)
 
 /* Each command takes those from its first on. Those without help change nothing in a sandbox. */
 enum {
-	FIRST_FLAG_OF_RUN = 8,
-	FIRST_FLAG_OF_CREATE = 11
+	FIRST_FLAG_OF_RUN = 1 + ARRAY_SIZE(((const struct flag[]){CRIU_FLAGS})),
+	FIRST_FLAG_OF_CREATE = FIRST_FLAG_OF_RUN + 3
 };
 static const struct flag flags[] = {
 	{"--image-path", "DIR", "where the checkpoint is; by default ./" DEFAULT_IMAGE_PATH},
-	{"--work-path", "DIR"},
-	{"--tcp-established"},
-	{"--ext-unix-sk"},
-	{"--file-locks"},
-	{"--shell-job"},
-	{"--empty-ns", "KIND"},
-	{"--manage-cgroups-mode", "MODE"},
+	CRIU_FLAGS,
 	{"--detach", NULL, "return once it has started", .letter = 'd'},
 	{"--keep", NULL, "do not delete it when it stops"},
 	{"--no-subreaper"},

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "host/state/path_json.h"
 
 static const char *const mount_flags[] = {
@@ -10,14 +11,9 @@ static const char *const mount_flags[] = {
 	[VIEW_COPY_ON_WRITE] = "--cow",
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool flag_publishes(const char *flag)
 {
-	return starts_with(flag, "--publish=");
+	return has_prefix(flag, "--publish=");
 }
 
 void needs_describe(const struct sandbox_spec *spec, json_t *manifest)

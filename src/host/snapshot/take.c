@@ -34,20 +34,11 @@ struct taking {
 	struct snapshot_outcome outcome;
 };
 
-void snapshot_remove(const char *path)
-{
-	AUTO(fd) int directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-
-	if (directory >= 0)
-		remove_contents(directory, "");
-	rmdir(path);
-}
-
 static void taking_cleanup(struct taking *taking)
 {
 	fd_cleanup(&taking->connection);
 	if (taking->partial)
-		snapshot_remove(taking->partial);
+		remove_own_directory(taking->partial);
 	free(taking->partial);
 	free(taking->path);
 	fd_cleanup(&taking->directory);

@@ -15,5 +15,3 @@ struct snapshot_order {
 
 /* The directory appears whole or not at all. */
 int snapshot_take(const struct snapshot_order *order, struct error *error);
-/* Of our own making. It need not exist. */
-void snapshot_remove(const char *path);

@@ -75,3 +75,12 @@ int remove_contents(int directory, const char *kept)
 	free(entries);
 	return result;
 }
+
+void remove_own_directory(const char *path)
+{
+	AUTO(fd) int directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (directory >= 0)
+		remove_contents(directory, "");
+	rmdir(path);
+}

@@ -9,3 +9,5 @@ int make_directories(const char *path, mode_t mode);
 int write_file_atomically(int directory, const char *path, const char *content, mode_t mode);
 /* Removes all that is in a directory of ours, but for the name `kept`. It follows no symlink. */
 int remove_contents(int directory, const char *kept);
+/* The same, and then the directory itself. It need not exist. */
+void remove_own_directory(const char *path);

@@ -20,7 +20,6 @@
 
 static struct {
 	bool has_runners;
-	struct lane *attended; /* whose runner has the baton; or NULL */
 	nanos last_glance;
 	nanos holding_since; /* since when threads that are due to wake have waited; or 0 */
 	/*
@@ -91,21 +90,21 @@ static void take_in(struct lane *lane)
 static void pass_baton(struct runner *(*leave)(void))
 {
 	bool has_waited = runners_change(leave);
+	struct lane *lane = runners_own_lane();
 
-	worker.attended = runners_own_lane();
-	publish_cpu(worker.attended, baton_cpu(false));
+	publish_cpu(lane, baton_cpu(false));
 	if (!has_waited)
 		return;
 	worker.last_glance = clock_now();
-	if (worker.attended)
-		take_in(worker.attended);
+	if (lane)
+		take_in(lane);
 	else
 		loop_dispatch();
 }
 
 static void change_runner(struct runner *(*leave)(void))
 {
-	publish_cpu(worker.attended, WORKER_ASLEEP);
+	publish_cpu(runners_own_lane(), WORKER_ASLEEP);
 	pass_baton(leave);
 }
 
@@ -114,7 +113,7 @@ static void change_runner(struct runner *(*leave)(void))
  */
 static bool glance(nanos now)
 {
-	struct lane *lane = worker.attended;
+	struct lane *lane = runners_own_lane();
 
 	worker.last_glance = now;
 	publish_cpu(lane, baton_cpu(true));
@@ -234,12 +233,12 @@ static void wait_without_runners(struct platform *platform, nanos deadline)
 
 void worker_wait(struct platform *platform, nanos deadline)
 {
-	struct lane *lane = worker.attended;
-
 	if (!worker.has_runners) {
 		wait_without_runners(platform, deadline);
 		return;
 	}
+
+	struct lane *lane = runners_own_lane();
 	/* Most jobs are short, so a stub that spins for its answer may go on. */
 	if (runners_take_job()) {
 		placement_wake_all_but_successor(platform, false);

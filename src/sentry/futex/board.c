@@ -18,30 +18,11 @@ void futex_board_count(const struct futex_waiter *waiter, int change)
 				   __ATOMIC_SEQ_CST);
 }
 
-/* The places of those who wait on `address`, the longest waiter first. Returns their number. */
-static size_t list_waiters(struct futex_board *board, guest_addr address,
-			   struct futex_place *listed[FUTEX_PLACES])
-{
-	size_t count = 0;
-
-	for (size_t i = 0; board && i < FUTEX_PLACES; i++) {
-		struct futex_place *place = &board->places[i];
-		size_t at = count;
-
-		if (futex_place_state(place) != (address | PLACE_WAITING))
-			continue;
-		for (; at > 0 && listed[at - 1]->since > place->since; at--)
-			listed[at] = listed[at - 1];
-		listed[at] = place;
-		count++;
-	}
-	return count;
-}
-
 static int change_waiters(const struct task *task, struct futex_key key, uint64_t state, int limit)
 {
+	struct futex_board *board = board_for(task, key);
 	struct futex_place *listed[FUTEX_PLACES];
-	size_t count = list_waiters(board_for(task, key), key.offset, listed);
+	size_t count = board ? futex_board_list(board, key.offset, listed) : 0;
 	int changed = 0;
 
 	for (size_t i = 0; i < count && changed < limit; i++) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/text.h"
 #include "vfs/events/notify.h"
 #include "vfs/inodes/acl.h"
 #include "vfs/inodes/file_capabilities.h"
@@ -13,11 +14,6 @@
 #define USER_PREFIX "user."
 #define TRUSTED_PREFIX "trusted."
 #define SECURITY_PREFIX "security."
-
-static bool has_prefix(const char *name, const char *prefix)
-{
-	return strncmp(name, prefix, strlen(prefix)) == 0;
-}
 
 static int check_user(struct caller *caller, struct inode *inode, unsigned access)
 {

@@ -261,8 +261,10 @@ struct tmpfs_budget *content_reserve_room(struct content *content, uint64_t byte
 	struct tmpfs_budget *budget = content->budget;
 	struct statfs space;
 
+	if (!will_stay_in_chunks(content, bytes))
+		return NULL;
 	tmpfs_budget_report(budget, &space);
-	if (!will_stay_in_chunks(content, bytes) || space.f_bfree < PLENTIFUL_BYTES / PAGE_BYTES ||
+	if (space.f_bfree < PLENTIFUL_BYTES / PAGE_BYTES ||
 	    heap_in_use() + PLENTIFUL_BYTES > heap_limit() || heap_charge(bytes) < 0)
 		return NULL;
 	tmpfs_budget_force(budget, bytes, 0);

@@ -2,19 +2,11 @@
  * /proc/cpuinfo, from the CPUID instruction. A guest can run that itself, so this tells it nothing
  * new, and no host file is read for it.
  */
-#include <cpuid.h>
 #include <string.h>
 #include <x86intrin.h>
 
+#include "arch/base/cpuid_registers.h"
 #include "procfs/cpus.h"
-
-enum {
-	EAX,
-	EBX,
-	ECX,
-	EDX,
-	REGISTERS
-};
 
 #define LEAF_VENDOR 0
 #define LEAF_FEATURES 1

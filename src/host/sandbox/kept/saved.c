@@ -67,6 +67,5 @@ void saved_remove(const char *path)
 
 	/* Without this file it is no longer found. */
 	unlinkat(directory, ABOUT_FILE, 0);
-	remove_contents(directory, "");
-	rmdir(path);
+	remove_own_directory(path);
 }

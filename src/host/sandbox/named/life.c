@@ -22,6 +22,7 @@
 #include "host/sandbox/named/log.h"
 #include "host/snapshot/take.h"
 #include "host/spec/stored.h"
+#include "host/state/files.h"
 #include "host/text/process_title.h"
 #include "wire/settings.h"
 
@@ -279,7 +280,7 @@ static int open_for_commands(struct life *life, struct error *error)
 		AUTO(string)
 		char *snapshot = string_format("%s/" SUSPENDED_DIRECTORY, life->state->path);
 
-		snapshot_remove(snapshot);
+		remove_own_directory(snapshot);
 	}
 	if (reply_send(life->creator, reply_for(REPLY_DONE, 0, NULL), NULL) < 0 && !was_suspended)
 		return error_set(error, -EPIPE, "the command that created it has gone");

@@ -9,6 +9,7 @@
 #include "host/sandbox/named/create.h"
 #include "host/snapshot/take.h"
 #include "host/spec/stored.h"
+#include "host/state/files.h"
 #include "host/streams/closed_streams.h"
 
 #define TURN_FILE "turn"
@@ -62,7 +63,7 @@ static int save_and_end(struct named_state *state, const struct sandbox_spec *sp
 		return named_state_lock(state, true, error);
 	if (state->status >= NAMED_ENDED)
 		return error_set(error, -ESRCH, "the sandbox %s has ended", state->name);
-	snapshot_remove(path);
+	remove_own_directory(path);
 	TRY(snapshot_take(
 		&(struct snapshot_order){state->path, MAIN_CONTAINER, spec, path, durable, &frozen},
 		error));

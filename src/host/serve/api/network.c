@@ -2,6 +2,7 @@
 
 #include "base/heap.h"
 #include "base/host_fd.h"
+#include "base/text.h"
 #include "egress/inspect/secrets.h"
 #include "host/sandbox/named/control.h"
 #include "host/serve/api/ceiling.h"
@@ -12,11 +13,6 @@
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
 #define MAX_HOSTS 256
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /*
  * An address must stand in the ceiling as it is: to name a private one is what grants it. A name
@@ -29,7 +25,7 @@ static bool is_under_ceiling(const struct string_list *ceiling, const char *host
 	struct error error;
 
 	for (size_t i = 0; i < ceiling->count; i++) {
-		if (starts_with(ceiling->items[i], ALLOW_HOST) &&
+		if (has_prefix(ceiling->items[i], ALLOW_HOST) &&
 		    strcmp(ceiling->items[i] + strlen(ALLOW_HOST), host) == 0)
 			return true;
 	}
@@ -223,7 +219,7 @@ static int widen(struct call *call, const struct string_list *wanted)
 	for (size_t i = 0; i < present->count; i++) {
 		const char *setting = present->items[i];
 		bool stays = holds(wanted, setting) ||
-			     (starts_with(setting, ALLOW_HOST) &&
+			     (has_prefix(setting, ALLOW_HOST) &&
 			      is_under_ceiling(wanted, setting + strlen(ALLOW_HOST)));
 
 		if (!stays || call->record.has_own_secrets)

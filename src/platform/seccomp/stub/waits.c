@@ -12,41 +12,24 @@ static struct futex_board *own_board(void)
 	return &((struct mailbox *)(stub_start + SLOT_BYTES + SLOT_STACK_BYTES))->futex_board;
 }
 
-/* Gives the number of the address's waiters, and the one that has waited longest. */
-static size_t find_waiters(struct futex_board *board, guest_addr address,
-			   struct futex_place **longest)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < FUTEX_PLACES; i++) {
-		struct futex_place *place = &board->places[i];
-
-		if (futex_place_state(place) != (address | PLACE_WAITING))
-			continue;
-		if (count++ == 0 || place->since < (*longest)->since)
-			*longest = place;
-	}
-	return count;
-}
-
 /* The waker has changed the word, so a waiter that is not yet on the board will not sleep. */
 static long wake(guest_addr address, int limit)
 {
 	struct futex_board *board = own_board();
-	struct futex_place *place = NULL;
+	struct futex_place *waiters[FUTEX_PLACES];
 
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	size_t count = find_waiters(board, address, &place);
+	size_t count = futex_board_list(board, address, waiters);
 
 	if (SHARED_LOAD(board->queued[futex_counter_index(address)]) != 0)
 		return NEEDS_TRIP;
-	if (!place)
+	if (count == 0)
 		return 0;
 	/* A trip cannot finish half a call, so the stub wakes one thread at most. */
 	if ((limit > 1 && count > 1) ||
-	    !futex_place_change(place, address | PLACE_WAITING, PLACE_WOKEN))
+	    !futex_place_change(waiters[0], address | PLACE_WAITING, PLACE_WOKEN))
 		return NEEDS_TRIP;
-	host_call(SYS_futex, (uint64_t)&place->state, FUTEX_WAKE, 1, 0, 0, 0);
+	host_call(SYS_futex, (uint64_t)&waiters[0]->state, FUTEX_WAKE, 1, 0, 0, 0);
 	return 1;
 }
 

@@ -1,17 +1,9 @@
 #include "arch/sentry/snapshot/cpu.h"
 
-#include <cpuid.h>
 #include <errno.h>
 
+#include "arch/base/cpuid_registers.h"
 #include "arch/platform/fpu.h"
-
-enum {
-	EAX,
-	EBX,
-	ECX,
-	EDX,
-	REGISTERS
-};
 
 /* The bits that stand for instructions of user code. New rows go at the end. */
 static const struct {

@@ -1,0 +1,12 @@
+/* The CPUID instruction, and an index for each register of its answer. */
+#pragma once
+
+#include <cpuid.h>
+
+enum {
+	EAX,
+	EBX,
+	ECX,
+	EDX,
+	REGISTERS
+};
