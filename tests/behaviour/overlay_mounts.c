@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "namespace_helpers.h"
@@ -191,4 +192,30 @@ TEST(a_layer_cannot_uncover_a_locked_mount)
 	CHECK_OK(mount("none", "low/deep", "tmpfs", 0, NULL));
 	unshare_as_root(CLONE_NEWNS);
 	CHECK_FAILS(mount_union(LAYERS), EINVAL);
+}
+
+TEST(the_mount_of_its_layers_can_be_unmounted)
+{
+	make_layers();
+	CHECK_OK(mkdir("../union", 0755));
+	CHECK_OK(mount("overlay", "../union", "overlay", 0, LAYERS));
+	CHECK_OK(chdir(".."));
+	CHECK_OK(umount("top"));
+	write_file("union/deep/er/c", "changed");
+	CHECK_STREQ(read_file("union/deep/er/c"), "changed");
+	CHECK_STREQ(read_file("union/file"), "high");
+}
+
+/* The union is then locked to the mount that has its layers. A debug build reports a leak. */
+TEST(it_can_take_the_place_of_a_locked_root)
+{
+	make_layers();
+	CHECK_OK(mkdir("root", 0755));
+	CHECK_OK(mount("none", "root", "tmpfs", 0, NULL));
+	CHECK_OK(mkdir("root/new", 0755));
+	unshare_as_root(CLONE_NEWNS);
+	CHECK_OK(mount("overlay", "root/new", "overlay", 0, LAYERS));
+	CHECK_OK(chroot("root"));
+	CHECK_OK(syscall(SYS_pivot_root, "/new", "/new/both"));
+	CHECK_STREQ(read_file("/file"), "high");
 }

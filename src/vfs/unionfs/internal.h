@@ -8,8 +8,8 @@
  *
  * Each name has an inode of its own, which holds its files in the layers and repeats the highest
  * one's attributes. The layers are used through the ordinary functions of the VFS, with the
- * mounter's credentials, on the mounts where they were found. So a union can do nothing that its
- * mounter could not, and limits, protected paths and the audit log apply as to any write.
+ * mounter's credentials, on copies of the mounts where they were found. So a union can do nothing
+ * that its mounter could not, and limits, protected paths and the audit log apply as to any write.
  */
 #pragma once
 

@@ -181,6 +181,21 @@ static int find_layer(struct unionfs *own, struct caller *caller, char *name, st
 	return own->depth > MAX_DEPTH ? -EINVAL : 0;
 }
 
+/*
+ * As on Linux, a union uses a copy of the layer's mount that is in no tree. So the original can be
+ * unmounted, and no mount can come to hold a union that holds it in turn.
+ */
+static int move_to_own_mount(struct path *layer)
+{
+	struct mount *copy = NULL;
+
+	TRY(mount_copy(layer, 0, &copy));
+	mount_set_propagation(copy, MS_PRIVATE);
+	mount_put(layer->mount);
+	layer->mount = copy;
+	return 0;
+}
+
 static bool overlap(const struct path *a, const struct path *b)
 {
 	return dentry_is_within(a->dentry, b->dentry) || dentry_is_within(b->dentry, a->dentry);
@@ -194,6 +209,10 @@ static int find_upper(struct unionfs *own, struct caller *caller,
 	if (layers->upper.mount != layers->work.mount || overlap(&layers->upper, &layers->work) ||
 	    mount_read_only(layers->upper.mount) || layers->upper.mount->fs->ops == &unionfs_ops)
 		return -EINVAL;
+	TRY(move_to_own_mount(&layers->upper));
+	/* A copy is renamed from one to the other, which takes one mount. */
+	mount_put(layers->work.mount);
+	layers->work.mount = mount_get(layers->upper.mount);
 	return 0;
 }
 
@@ -215,6 +234,7 @@ static int find_lowers(struct unionfs *own, struct caller *caller, char *names,
 		    (dentry_is_within(lower->dentry, layers->upper.dentry) ||
 		     dentry_is_within(lower->dentry, layers->work.dentry)))
 			return -ELOOP;
+		TRY(move_to_own_mount(lower));
 	}
 	return layers->upper.dentry || layers->lower_count > 1 ? 0 : -EINVAL;
 }
