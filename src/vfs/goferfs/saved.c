@@ -1,5 +1,6 @@
 /* A snapshot holds the names of the host's files that are in use, and none of the caches. */
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -46,6 +47,23 @@ static uint64_t inode_hash(const void *item)
 	return hash_pair(inode->host_device, inode->host_number);
 }
 
+static int check_listing(const struct saving_event *event)
+{
+	const struct listing *listing = event->object;
+	size_t at = 0, count = 0;
+
+	for (; at < listing->records.length; count++) {
+		const struct gofer_entry *entry = (const void *)(listing->records.data + at);
+		size_t left = listing->records.length - at;
+
+		TRY(saved_require(left > sizeof(*entry) && entry->name_length <= NAME_MAX &&
+				  left >= gofer_entry_size(entry->name_length) &&
+				  entry->name[entry->name_length] == '\0'));
+		at += gofer_entry_size(entry->name_length);
+	}
+	return saved_require(count == listing->count);
+}
+
 static int index_listing(const struct saving_event *event)
 {
 	return listing_seal(event->object);
@@ -64,7 +82,7 @@ LAYOUT(goferfs, struct goferfs, PART(base, filesystem), HASH(inodes, gofer_inode
 LAYOUT(gofer_listing, struct listing, RECOUNTED(ref), PART(records, text),
        PLAIN(count, resume_at, left_unread),
        REBUILT(serial, entries, slots, slot_mask, next_to_open, opened_in_order),
-       HOOK(FILES, index_listing));
+       HOOK(CHECKING, check_listing), HOOK(FILES, index_listing));
 
 static void identify_again(struct dentry *dentry)
 {
