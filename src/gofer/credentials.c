@@ -331,6 +331,7 @@ void mask_rules_carry(struct parcel *parcel, struct mask_rules *rules)
 	carry_strings(parcel, &rules->aliases);
 	carry_strings(parcel, &rules->skipped);
 	carry_strings(parcel, &rules->excluded);
+	CARRY(parcel, rules->git_file_bytes);
 }
 
 void mask_rules_cleanup(struct mask_rules *rules)

@@ -39,6 +39,8 @@ struct mask_rules {
 	struct string_list skipped;
 	/* Pairs: an info/exclude of git, then the lines that the guest finds added to it. */
 	struct string_list excluded;
+	/* The gofer holds such a file in memory, and a guest can enlarge it, so this bounds it. */
+	uint64_t git_file_bytes;
 };
 
 /* Takes such added lines out of a text, if it has them. Returns its length. */

@@ -99,9 +99,10 @@ int masks_prepare(struct masks *masks, const struct mask_rules *rules, struct er
 	masks->revealed = heap_alloc_array(rules->revealed.count, sizeof(*masks->revealed));
 	masks->aliases = heap_alloc_array(rules->aliases.count, sizeof(*masks->aliases));
 	masks->git_files = heap_alloc_array(most_git_files, sizeof(*masks->git_files));
+	masks->git_file_bytes = rules->git_file_bytes;
 	if (most_git_files > 0)
 		masks->git_buffers =
-			reserve(GIT_INDEX_MAX_BYTES + git_index_room(GIT_INDEX_MAX_BYTES));
+			reserve(masks->git_file_bytes + git_index_room(masks->git_file_bytes));
 	if (!masks->trees.ids || !masks->revealed || !masks->aliases || !masks->git_files ||
 	    (most_git_files > 0 && !masks->git_buffers))
 		return error_set(error, -ENOMEM, "no memory for the masks of credentials");
@@ -219,12 +220,15 @@ static bool is_skipped(const void *context, const char *path)
 	return false;
 }
 
-static long read_git_file(int fd, uint8_t *bytes)
+static long read_git_file(const struct masks *masks, int fd, uint8_t *bytes)
 {
 	size_t length = 0;
 
+	if ((size_t)TRY(host_result(lseek(fd, 0, SEEK_END))) > masks->git_file_bytes)
+		return -ENOMEM;
+	TRY(host_result(lseek(fd, 0, SEEK_SET)));
 	for (long got = 1; got > 0; length += got)
-		got = TRY(host_result(read(fd, bytes + length, GIT_INDEX_MAX_BYTES - length)));
+		got = TRY(host_result(read(fd, bytes + length, masks->git_file_bytes - length)));
 	return (long)length;
 }
 
@@ -234,7 +238,7 @@ static int join_index(const struct masks *masks, const struct git_file *rule,
 {
 	const struct server *server = CONTAINER_OF(masks, struct server, masks);
 	uint8_t *joined = masks->git_buffers + index->length;
-	uint8_t *bytes = masks->git_buffers + GIT_INDEX_MAX_BYTES;
+	uint8_t *bytes = masks->git_buffers + masks->git_file_bytes;
 	AUTO(node) struct node file = {0};
 	struct gofer_attributes attributes;
 	struct git_index shared;
@@ -247,10 +251,11 @@ static int join_index(const struct masks *masks, const struct git_file *rule,
 		return -EIO;
 
 	AUTO(fd) int fd = node_open(&file, O_RDONLY);
-	if (!git_index_open(&shared, bytes, TRY(read_git_file(TRY(fd), bytes))))
+	if (!git_index_open(&shared, bytes, TRY(read_git_file(masks, TRY(fd), bytes))))
 		return -EIO;
 
-	size_t length = git_index_join(index, &shared, joined, GIT_INDEX_MAX_BYTES - index->length);
+	size_t length =
+		git_index_join(index, &shared, joined, masks->git_file_bytes - index->length);
 	return git_index_open(index, joined, length) ? 0 : -EIO;
 }
 
@@ -258,14 +263,16 @@ static int join_index(const struct masks *masks, const struct git_file *rule,
 static int convert_git_file(const struct masks *masks, const struct git_file *rule, int fd,
 			    bool for_guest, struct masked_text *converted)
 {
-	uint8_t *original = masks->git_buffers, *copy = original + GIT_INDEX_MAX_BYTES;
-	size_t length = TRY(read_git_file(fd, original));
+	uint8_t *original = masks->git_buffers, *copy = original + masks->git_file_bytes;
+	size_t length = TRY(read_git_file(masks, fd, original));
 	struct git_index index;
 
 	*converted = (struct masked_text){(char *)original, length};
 	if (rule->added_lines) {
 		converted->length = excludes_cut((char *)original, length, rule->added_lines);
-		if (for_guest && strlen(rule->added_lines) < GIT_INDEX_MAX_BYTES)
+		if (strlen(rule->added_lines) >= masks->git_file_bytes)
+			return -ENOMEM;
+		if (for_guest)
 			converted->length =
 				stpcpy((char *)original + converted->length, rule->added_lines) -
 				(char *)original;

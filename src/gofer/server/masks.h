@@ -28,7 +28,8 @@ struct masks {
 	struct masked_alias *aliases;
 	struct git_file *git_files;
 	size_t revealed_count, alias_count, git_file_count;
-	uint8_t *git_buffers;
+	size_t git_file_bytes;
+	uint8_t *git_buffers;	    /* one of that size, and then room for its converted form */
 	struct file_id *guests_own; /* a hash table that forgets when it is crowded */
 	struct timespec start;
 };

@@ -25,7 +25,7 @@ static const struct host_call calls[] = {
 	ALLOW_CALL(fstatfs, "tells kernel and network filesystems from others; statfs"),
 	ALLOW_CALL(faccessat2, "learns whether a group's permissions apply to the caller"),
 	ALLOW_CALL(getdents64, "lists a directory"),
-	ALLOW_CALL(lseek, "goes on with a long listing"),
+	ALLOW_CALL(lseek, "goes on with a long listing; measures a file to mask"),
 	ALLOW_CALL(readlinkat, "reads a symlink"),
 	ALLOW_CALL(getxattr, "reads a user attribute; looks for file capabilities"),
 	ALLOW_CALL(listxattr, "lists user attributes"),

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/host_fd.h"
+#include "gofer/git_index.h"
 #include "gofer/gofer.h"
 #include "host/launch/blank.h"
 #include "host/launch/id_maps.h"
@@ -86,6 +87,8 @@ static void pack_config(const struct sandbox_spec *spec, bool maps_all_ids, stru
 		.apparmor_profile = spec->apparmor_profile,
 	};
 
+	config.masks.git_file_bytes = MIN(
+		GIT_INDEX_MAX_BYTES, limits_memory(&spec->rules.limits, host_memory_bytes()) / 8);
 	for (size_t i = 0; i < spec->view_count; i++) {
 		const struct view_entry *entry = &spec->view[i];
 

@@ -43,7 +43,8 @@ LAYOUT(guard, struct guard, ARRAY(marks, PART, OF(guard_mark), COUNT(count)),
        ARRAY(files, PLAIN, COUNT(file_count)),
        PLAIN(count, file_count, has_relative_hooks, has_global_relative_hooks));
 LAYOUT(mask_rules, struct mask_rules, PART(trees, string_list), PART(revealed, string_list),
-       PART(aliases, string_list), PART(skipped, string_list), PART(excluded, string_list));
+       PART(aliases, string_list), PART(skipped, string_list), PART(excluded, string_list),
+       REBUILT(git_file_bytes));
 LAYOUT(rules, struct rules, PART(limits, limits), PART(allow_exec, string_list),
        PART(deny_syscall, string_list), PART(protect, string_list), PART(unprotect, string_list),
        PART(guard, guard), PART(masks, mask_rules), PART(repositories, string_list), STRING(audit),

@@ -289,6 +289,14 @@ def test_git_adds_no_masked_file(sentry, first, start, saves):
     assert on_host(sentry, "cat main/.git/info/exclude") == before + "mine\n" * ("mine" in first)
 
 
+def test_a_file_of_gits_that_the_guest_enlarges_cannot_fill_the_gofer(sentry):
+    on_host(sentry, f"git init -q; echo {SECRET} > .env")
+    script = "truncate -s {} .git/info/exclude; cat .git/info/exclude | tail -c 6"
+    assert sentry.shell(script.format("7M"), "--rw", ".", "--memory", "64M").stdout == "/.env\n"
+    result = sentry.shell(script.format("9M"), "--rw", ".", "--memory", "64M")
+    assert result.stdout == "" and "Cannot allocate memory" in result.stderr
+
+
 @pytest.mark.parametrize("pattern, left", [
     ("*.x", "[a].y a.y d/c.x d/e/f.x"), ("**/*.x", "[a].y a.y"),
     ("d/*/*.x", ".b.x [a].y a.x a.y d/c.x"),
