@@ -6,6 +6,7 @@
 
 #include "base/erofs.h"
 #include "base/quantity.h"
+#include "base/zeros.h"
 #include "wire/unpacker.h"
 
 /* Holes count, so this is far above what any disk would hold. */
@@ -36,14 +37,9 @@ int output_reserve(uint64_t size, uint64_t *start, struct error *error)
 	return 0;
 }
 
-static bool is_all_zero(const char *bytes, size_t size)
-{
-	return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
-}
-
 int output_write(int fd, uint64_t offset, const void *bytes, size_t size, struct error *error)
 {
-	if (is_all_zero(bytes, size))
+	if (all_zeros(bytes, size))
 		return 0;
 	/* A block is counted by the write that reaches into it first. */
 	output.written +=

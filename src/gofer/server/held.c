@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/host_fd.h"
+#include "base/zeros.h"
 #include "gofer/held_layer.h"
 
 #define STORE_FILTER_SLOTS 16384
@@ -229,7 +230,7 @@ static int copy_data(int from, int to)
 
 		if (length == 0)
 			return 0;
-		if (block[0] == 0 && memcmp(block, block + 1, length - 1) == 0) {
+		if (all_zeros(block, length)) {
 			done = length - 1;
 			TRY(host_result(lseek(to, done, SEEK_CUR)));
 		}

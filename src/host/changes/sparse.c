@@ -4,12 +4,13 @@
 #include <sys/stat.h>
 
 #include "base/host_fd.h"
+#include "base/zeros.h"
 
 #define BLOCK_BYTES (256 * KIB)
 
 int sparse_write(int fd, const char *bytes, size_t length, off_t offset)
 {
-	if (length > 0 && bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0)
+	if (length > 0 && all_zeros(bytes, length))
 		return 0;
 	while (length > 0) {
 		long written = TRY(host_result(pwrite(fd, bytes, length, offset)));

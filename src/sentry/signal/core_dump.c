@@ -7,6 +7,7 @@
 #include <sys/procfs.h>
 
 #include "base/heap.h"
+#include "base/zeros.h"
 #include "sentry/mm/mm.h"
 #include "sentry/ptrace/registers.h"
 #include "sentry/signal/core_name.h"
@@ -234,7 +235,7 @@ MAY_BLOCK static int write_segment(struct dump *dump, const Elf64_Phdr *segment,
 
 		memset(chunk + read, 0, size - read);
 
-		bool zeros = chunk[0] == 0 && memcmp(chunk, chunk + 1, size - 1) == 0;
+		bool zeros = all_zeros(chunk, size);
 
 		if (!zeros || done + size == segment->p_filesz)
 			TRY(write_at(dump, segment->p_offset + done, chunk, size));

@@ -6,11 +6,11 @@
 #include "base/fiber.h"
 #include "base/heap.h"
 #include "base/saving/layout.h"
+#include "vfs/files/copy_data.h"
 #include "vfs/goferfs/goferfs.h"
 #include "vfs/overlay/internal.h"
 #include "vfs/vfs.h"
 
-#define COPY_BYTES (64 * KIB)
 #define WHOLE_FILE INT64_MAX
 /* A file that the host changes while it is copied is copied again, but not for ever. */
 #define COPY_ATTEMPTS 3
@@ -24,39 +24,14 @@ struct early_copy {
 	struct file_version version;
 };
 
-static bool all_zero(const char *bytes, size_t length)
+static ssize_t write_content(void *content, struct io *data)
 {
-	return bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
+	return content_write(content, data);
 }
 
-/* Copies from `done` up to `limit`, and leaves holes where it can. A regular file never blocks. */
-BLOCKING_RULED_OUT static int copy_data(struct content *content, struct file *lower, off_t done,
-					off_t limit)
+static int copy_data(struct content *content, struct file *lower, off_t start, off_t limit)
 {
-	AUTO(heap) char *buffer = heap_alloc_uninitialized(COPY_BYTES);
-
-	if (!buffer)
-		return -ENOMEM;
-	while (done < limit) {
-		off_t data = lower->ops->seek(lower, done, SEEK_DATA);
-		struct io in = io_for_buffer(NULL, buffer, 0);
-
-		if (data == -ENXIO || data >= limit)
-			break;
-		done = MAX(done, data);
-		in.remaining = MIN(COPY_BYTES, (uint64_t)(limit - done));
-		in.offset = done;
-
-		size_t length = TRY((int)lower->ops->read(lower, &in));
-		struct io out = io_for_buffer(NULL, buffer, length);
-		if (length == 0)
-			break;
-		out.offset = done;
-		while (out.remaining > 0 && !all_zero(buffer, length))
-			TRY((int)content_write(content, &out));
-		done += (off_t)length;
-	}
-	return 0;
+	return file_copy_data(lower, NULL, start, limit, write_content, content);
 }
 
 static void discard_copy(struct overlay_inode *inode)

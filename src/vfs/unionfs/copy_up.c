@@ -5,14 +5,13 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "vfs/files/copy_data.h"
 #include "vfs/files/open.h"
 #include "vfs/inodes/attributes.h"
 #include "vfs/inodes/xattr.h"
 #include "vfs/tree/names.h"
 #include "vfs/unionfs/internal.h"
 #include "vfs/vfs.h"
-
-#define COPY_BYTES (64 * KIB)
 
 struct temporary temporary_in(struct filesystem *fs)
 {
@@ -53,46 +52,23 @@ int union_open_in(const struct filesystem *fs, const struct path *path, int flag
 	return vfs_open_path(union_mounter(fs), path, flags | O_NONBLOCK, opened);
 }
 
-static bool all_zero(const char *bytes, size_t length)
+BLOCKING_RULED_OUT static ssize_t write_to_file(void *file, struct io *data)
 {
-	return bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
+	off_t offset = data->offset;
+
+	return file_write(file, data, &offset);
 }
 
-/* It leaves holes where it can. Regular files never block. */
 BLOCKING_RULED_OUT static int copy_data(struct filesystem *fs, const struct path *from,
 					const struct path *to, off_t limit)
 {
-	AUTO(heap) char *buffer = heap_alloc_uninitialized(COPY_BYTES);
 	AUTO(file) struct file *source = NULL;
 	AUTO(file) struct file *copy = NULL;
 
-	if (!buffer)
-		return -ENOMEM;
 	TRY(union_open_in(fs, from, O_RDONLY, &source));
 	TRY(union_open_in(fs, to, O_WRONLY, &copy));
 	limit = MIN(limit, source->inode->size);
-	for (off_t done = 0; done < limit;) {
-		off_t data = file_seek(source, done, SEEK_DATA);
-
-		if (data == -ENXIO || data >= limit)
-			break;
-		done = MAX(done, data);
-
-		struct io in = io_for_buffer(union_mounter(fs), buffer,
-					     MIN(COPY_BYTES, (uint64_t)(limit - done)));
-		size_t length = TRY((int)file_read(source, &in, &done));
-		struct io out = io_for_buffer(union_mounter(fs), buffer, length);
-
-		if (length == 0)
-			break;
-		while (out.remaining > 0 && !all_zero(buffer, length)) {
-			off_t at = done + (off_t)out.done;
-
-			if (TRY((int)file_write(copy, &out, &at)) == 0)
-				return -EIO;
-		}
-		done += (off_t)length;
-	}
+	TRY(file_copy_data(source, union_mounter(fs), 0, limit, write_to_file, copy));
 	return file_truncate(copy, union_mounter(fs), limit);
 }
 

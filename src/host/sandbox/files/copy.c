@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "base/zeros.h"
 #include "host/sandbox/files/trees.h"
 
 #define MAX_LINKS_FOLLOWED 40
@@ -116,11 +117,6 @@ static int set_attributes(const struct open_file *file, const struct stat *statu
 
 /* Files and symlinks. */
 
-static bool is_all_zeros(const char *bytes, size_t length)
-{
-	return bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
-}
-
 /* It stops at the size that the source had, so a file that keeps growing cannot hold it. */
 static int copy_content(struct copy *copy, const struct place *source, const struct place *target,
 			const struct open_file *from, const struct open_file *to, off_t size)
@@ -136,7 +132,7 @@ static int copy_content(struct copy *copy, const struct place *source, const str
 		if (length == 0 || offset >= size)
 			break;
 		length = MIN(length, size - offset);
-		if (!is_all_zeros(from->files->data, length)) {
+		if (!all_zeros(from->files->data, length)) {
 			TRY(writing(copy, target,
 				    files_write(to->files, to->number, offset, from->files->data,
 						length)));
