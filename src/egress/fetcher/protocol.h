@@ -6,11 +6,13 @@
 #pragma once
 
 #include "base/log.h"
+#include "egress/host.h"
 
 #define FETCHER_PROGRAM_NAME "sentry-fetcher"
 #define FETCHER_CHANNEL_FD 3
 #define FETCHER_NAME_BYTES 256
 #define FETCHER_SECRET_BYTES (16 * KIB)
+#define TOKEN_SERVICES_VARIABLE "SENTRY_TOKEN_SERVICES"
 
 enum credential_kind {
 	CREDENTIAL_NONE,
@@ -21,10 +23,14 @@ enum credential_kind {
 
 /* The first message. The program's arguments are files of further certificate authorities. */
 struct fetcher_settings {
-	char registry[FETCHER_NAME_BYTES]; /* "HOST[:PORT]" */
+	char registry[FETCHER_NAME_BYTES];	/* "HOST[:PORT]" */
+	char registry_name[FETCHER_NAME_BYTES]; /* as in the image's name, for messages */
 	char repository[FETCHER_NAME_BYTES];
 	enum credential_kind credential_kind;
 	char credential[FETCHER_SECRET_BYTES];
+	/* Another host that may be shown the credential. A port of 0 stands for any. */
+	bool has_token_service;
+	struct host token_service;
 };
 
 struct fetcher_request {

@@ -62,7 +62,7 @@ MAY_BLOCK static int explain_status(struct registry *registry, struct exchange *
 				    struct error *error)
 {
 	AUTO(text) struct text advice = {0};
-	const char *message = NULL;
+	const char *message = NULL, *withheld_from = registry->withheld_from.text;
 	int status = exchange->status;
 
 	registry->retry_after = read_retry_after(exchange_field(exchange, "Retry-After"));
@@ -70,9 +70,13 @@ MAY_BLOCK static int explain_status(struct registry *registry, struct exchange *
 
 	AUTO(json) json_t *reply = json_loads(text_string(&exchange->body), 0, NULL);
 	json_unpack(reply, "{s[{ss}]}", "errors", "message", &message);
-	if ((status == 401 || status == 403) && registry->withheld_from.text[0])
-		text_printf(&advice, "; your credentials were kept from %s, which is another host",
-			    registry->withheld_from.text);
+	/* Some registries answer a stranger that a private image does not exist. */
+	if ((status == 401 || status == 403 || status == 404) && *withheld_from)
+		text_printf(&advice,
+			    "; your credentials were kept from %s, which is another host. If you "
+			    "know it to be the registry's own, set " TOKEN_SERVICES_VARIABLE
+			    "=%s=%s",
+			    withheld_from, registry->settings.registry_name, withheld_from);
 	else if (status == 401 || status == 403)
 		text_printf(&advice, "; check the name, and %s",
 			    registry->settings.credential_kind
@@ -133,16 +137,14 @@ static int add_password(const struct fetcher_settings *settings, struct text *fi
 	return encoded.length ? add_authorization(fields, "Basic", encoded.data, error) : 0;
 }
 
-/* registry-1.docker.io has its tokens from auth.docker.io, and registry.gitlab.com from gitlab.com.
- */
-static bool is_own_service(const struct host *registry, const struct host *service)
+static bool is_own_service(const struct registry *registry, const struct host *service)
 {
-	const char *dot = strchr(registry->name, '.');
-	const char *domain = dot && strchr(dot + 1, '.') ? dot + 1 : registry->name;
+	const struct fetcher_settings *settings = &registry->settings;
+	const struct host *named = &settings->token_service;
 
-	return host_equal(registry, service) ||
-	       (*domain &&
-		(strcmp(service->name, domain) == 0 || host_name_is_below(service->name, domain)));
+	return host_equal(&registry->origin.host, service) ||
+	       (settings->has_token_service && host_equal(named, service) &&
+		(named->port == 0 || named->port == service->port));
 }
 
 MAY_BLOCK static int ask_for_token(struct registry *registry, const char *challenge,
@@ -156,13 +158,13 @@ MAY_BLOCK static int ask_for_token(struct registry *registry, const char *challe
 	read_parameter(challenge, "service", &service);
 	TRY(follow(registry, &url, text_string(&realm), error));
 
-	bool is_own = is_own_service(&registry->origin.host, &url.host);
+	bool is_own = is_own_service(registry, &url.host);
 	bool refreshes = is_own && settings->credential_kind == CREDENTIAL_REFRESH_TOKEN;
 	struct text *parameters = refreshes ? &form : &url.target;
 	if (is_own)
 		TRY(add_password(settings, &fields, error));
 	else if (settings->credential_kind)
-		registry->withheld_from = host_text(&url.host);
+		registry->withheld_from = url_authority(&url);
 	if (refreshes) {
 		url_add_parameter(&form, "grant_type", "refresh_token");
 		url_add_parameter(&form, "client_id", "sentry");

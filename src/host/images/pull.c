@@ -11,6 +11,7 @@
 #include "base/message.h"
 #include "host/images/docker_login.h"
 #include "host/images/store.h"
+#include "host/images/token_service.h"
 #include "host/images/unpacker_process.h"
 #include "host/launch/spawn.h"
 
@@ -74,6 +75,8 @@ static int start_fetcher(struct fetcher *fetcher, struct error *error)
 	snprintf(settings.registry, sizeof(settings.registry), "%s",
 		 is_default ? DEFAULT_REGISTRY_HOST : reference->registry);
 	snprintf(settings.repository, sizeof(settings.repository), "%s", reference->repository);
+	snprintf(settings.registry_name, sizeof(settings.registry_name), "%s", reference->registry);
+	TRY(token_service_find(reference->registry, &settings, error));
 
 	int result = docker_login_find(reference->registry, &settings, error)
 			     ?: spawn_fetcher(fetcher, error);

@@ -18,7 +18,8 @@ HELLO = tar(file("hello", "hello\n"))
 
 @pytest.fixture(scope="module")
 def tls(tmp_path_factory):
-    return make_certificate(tmp_path_factory.mktemp("tls"), "*.example.test", "other.test")
+    return make_certificate(tmp_path_factory.mktemp("tls"), "*.example.test", "example.test",
+                            "other.test", "*.docker.io", "gitlab.com", "*.gitlab.com")
 
 
 @pytest.fixture
@@ -171,9 +172,40 @@ def test_tls_through_the_proxy(store, serve, tls):
     registry.require_token(proxy.url)
     assert "without TLS" in store.refusal(*pull, env=settings)
     assert registry.authorizations() == set()
-    registry.require_token("https://auth.example.test")
+    registry.require_token("https://registry.example.test")
     store.do(*pull, env=settings)
-    assert "auth.example.test:443" in [request.path for request in proxy.requests]
+    assert "registry.example.test:443" in [request.path for request in proxy.requests]
+
+
+@pytest.fixture
+def everywhere(serve, tls):
+    """A mock that plays every host, and the variables that lead each connection to it."""
+    registry, proxy = serve(Image(BASE), tls), serve()
+    proxy.tunnel_to = registry.server_address
+    return registry, {"HTTPS_PROXY": proxy.url, "SSL_CERT_FILE": str(tls[0])}
+
+
+@pytest.mark.parametrize("service", ["auth.example.test", "example.test"])
+def test_a_neighbour_gets_the_credentials_only_once_it_is_named(store, everywhere, service):
+    registry, settings = everywhere
+    settings |= logged_in(store, "registry.example.test")
+    registry.require_token(f"https://{service}")
+    pull, pair = ("image", "pull", "registry.example.test/app"), f"registry.example.test={service}"
+    for others in ("", f"other.test={service}", f"{pair}:8443", "docker.io=auth.example.test"):
+        message = store.refusal(*pull, env=settings | {"SENTRY_TOKEN_SERVICES": others})
+        assert message.endswith(f"set SENTRY_TOKEN_SERVICES={pair}\n")
+    assert registry.authorizations() == set()
+    assert "expected REGISTRY=HOST" in store.refusal(
+        *pull, env=settings | {"SENTRY_TOKEN_SERVICES": service})
+    store.do(*pull, env=settings | {"SENTRY_TOKEN_SERVICES": f"a.test=b.test, {pair}"})
+
+
+@pytest.mark.parametrize("host, service", [("docker.io", "auth.docker.io"),
+                                           ("registry.gitlab.com", "gitlab.com")])
+def test_the_token_services_of_public_registries_are_known(store, everywhere, host, service):
+    registry, settings = everywhere
+    registry.require_token(f"https://{service}")
+    store.do("image", "pull", f"{host}/team/app", env=settings | logged_in(store, host))
 
 
 def push(image, url, token, certificate):
