@@ -7,13 +7,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "egress/broker/pem.h"
+
 #define MAGIC 0xfeedfeed
 #define VERSION 2
 #define TRUSTED_CERTIFICATE 2
 /* The closing digest starts with the password, Java's usual one in UTF-16, and a fixed phrase. */
 #define DIGEST_PREFIX "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite"
-
-DEFINE_AUTO(bio, BIO *, BIO_free);
 
 static void put_number(struct text *out, uint64_t number, size_t size)
 {
@@ -28,27 +28,29 @@ static void put_name(struct text *out, const char *name)
 	text_puts(out, name);
 }
 
-static void put_entries(const struct text *pem, size_t *count, struct text *out)
+/* Passes over a damaged one. */
+static void put_entry(BIO *input, size_t *count, struct text *out)
 {
-	AUTO(bio) BIO *input = BIO_new_mem_buf(text_string(pem), (int)pem->length);
 	char *kind, *header, alias[32];
 	unsigned char *certificate;
 	long length;
 
-	out->failed |= !input;
-	while (input && PEM_read_bio(input, &kind, &header, &certificate, &length)) {
-		snprintf(alias, sizeof(alias), "root%zu", (*count)++);
-		put_number(out, TRUSTED_CERTIFICATE, 4);
-		put_name(out, alias);
-		put_number(out, 0, 8); /* when it was added */
-		put_name(out, "X.509");
-		put_number(out, length, 4);
-		text_append(out, certificate, length);
-		OPENSSL_free(kind);
-		OPENSSL_free(header);
-		OPENSSL_free(certificate);
+	errno = 0;
+	if (!input || !PEM_read_bio(input, &kind, &header, &certificate, &length)) {
+		out->failed |= !input || errno == ENOMEM;
+		ERR_clear_error();
+		return;
 	}
-	ERR_clear_error();
+	snprintf(alias, sizeof(alias), "root%zu", (*count)++);
+	put_number(out, TRUSTED_CERTIFICATE, 4);
+	put_name(out, alias);
+	put_number(out, 0, 8); /* when it was added */
+	put_name(out, "X.509");
+	put_number(out, length, 4);
+	text_append(out, certificate, length);
+	OPENSSL_free(kind);
+	OPENSSL_free(header);
+	OPENSSL_free(certificate);
 }
 
 int key_store_write(const struct text *const *roots, struct text *hex)
@@ -59,8 +61,13 @@ int key_store_write(const struct text *const *roots, struct text *hex)
 	unsigned char digest[SHA_DIGEST_LENGTH];
 	size_t count = 0;
 
-	for (; *roots; roots++)
-		put_entries(*roots, &count, &entries);
+	for (; *roots; roots++) {
+		PEM_EACH_CERTIFICATE(start, *roots) {
+			AUTO(bio) BIO *input = pem_open_at(*roots, start);
+
+			put_entry(input, &count, &entries);
+		}
+	}
 	text_append(&file, DIGEST_PREFIX, sizeof(DIGEST_PREFIX) - 1);
 	put_number(&file, MAGIC, 4);
 	put_number(&file, VERSION, 4);

@@ -59,7 +59,12 @@ int stream_wait(struct stream *stream, bool writing, nanos deadline)
 	return 0;
 }
 
-/* Also empties OpenSSL's queue of errors, which all fibers share. */
+/*
+ * SSL_get_error() judges by OpenSSL's queue of errors, which all fibers share, and we by errno too.
+ * So both are emptied before each call: what another connection has left would fail this one.
+ */
+#define TLS_CALL(stream, call) (ERR_clear_error(), errno = 0, tls_result(stream, call))
+
 static int tls_result(const struct stream *stream, int returned)
 {
 	int host_error = errno;
@@ -67,7 +72,6 @@ static int tls_result(const struct stream *stream, int returned)
 
 	if (code == SSL_ERROR_NONE)
 		return returned;
-	ERR_clear_error();
 	if (code == SSL_ERROR_WANT_READ || code == SSL_ERROR_WANT_WRITE)
 		return -EAGAIN;
 	if (code == SSL_ERROR_ZERO_RETURN)
@@ -91,7 +95,7 @@ static bool ended_with_alert(const struct stream *stream)
 
 ssize_t stream_read_some(struct stream *stream, void *buffer, size_t size)
 {
-	ssize_t got = stream->tls ? tls_result(stream, SSL_read(stream->tls, buffer, (int)size))
+	ssize_t got = stream->tls ? TLS_CALL(stream, SSL_read(stream->tls, buffer, (int)size))
 				  : host_result(read(stream->watch.fd, buffer, size));
 
 	if (got == 0 && ended_with_alert(stream))
@@ -101,7 +105,7 @@ ssize_t stream_read_some(struct stream *stream, void *buffer, size_t size)
 
 ssize_t stream_write_some(struct stream *stream, const void *bytes, size_t length)
 {
-	ssize_t put = stream->tls ? tls_result(stream, SSL_write(stream->tls, bytes, (int)length))
+	ssize_t put = stream->tls ? TLS_CALL(stream, SSL_write(stream->tls, bytes, (int)length))
 				  : host_result(write(stream->watch.fd, bytes, length));
 
 	return remember_failure(stream, put) ?: -EPIPE;
@@ -155,15 +159,20 @@ static void finish_socket(struct stream *stream)
 	shutdown(stream->watch.fd, SHUT_WR);
 }
 
+/* SSL_shutdown() gives 0 if the peer has yet to send its own, which is no failure. */
+static int send_closure_alert(SSL *tls)
+{
+	return SSL_shutdown(tls) ?: 1;
+}
+
 void stream_finish(struct stream *stream)
 {
 	if (!stream->tls) {
 		finish_socket(stream);
 		return;
 	}
-	for (int returned; (returned = SSL_shutdown(stream->tls)) < 0;) {
-		if (tls_result(stream, returned) != -EAGAIN ||
-		    stream_wait(stream, true, NO_DEADLINE) < 0)
+	for (int result; (result = TLS_CALL(stream, send_closure_alert(stream->tls))) <= 0;) {
+		if (result != -EAGAIN || stream_wait(stream, true, NO_DEADLINE) < 0)
 			return;
 	}
 	/* No FIN yet: some servers take a half-closed TLS connection for a closed one. */
@@ -193,9 +202,8 @@ int stream_start_tls(struct stream *stream, SSL *tls, const void *early, size_t 
 	    BIO_set_read_buffer_size(buffer, TLS_READ_AHEAD_BYTES) != 1 ||
 	    (length > 0 && BIO_set_buffer_read_data(buffer, (void *)early, length) != 1))
 		return -ENOMEM;
-	ERR_clear_error();
 	for (;;) {
-		int result = tls_result(stream, SSL_do_handshake(tls));
+		int result = TLS_CALL(stream, SSL_do_handshake(tls));
 
 		if (result != -EAGAIN)
 			return result > 0 ? 0 : result ?: -EPIPE;

@@ -9,6 +9,7 @@
 #include "base/host_io.h"
 #include "base/random.h"
 #include "egress/broker/key_store.h"
+#include "egress/broker/pem.h"
 
 #define MAX_FILE_BYTES (16 * MIB)
 #define DAY_SECONDS 86400L
@@ -16,10 +17,7 @@
 /* As ALPN lists them. */
 #define HTTP1 "\x08http/1.1"
 #define HTTP2 "\x02h2"
-#define PEM_BEGIN "-----BEGIN CERTIFICATE-----"
-#define PEM_END "-----END CERTIFICATE-----"
 
-DEFINE_AUTO(bio, BIO *, BIO_free);
 DEFINE_AUTO(certificate, X509 *, X509_free);
 DEFINE_AUTO(tls, SSL *, SSL_free);
 
@@ -38,7 +36,7 @@ static int read_certificates(const char *path, struct text *pem)
 	if (fd < 0)
 		return -errno;
 	TRY(host_read_all(fd, MAX_FILE_BYTES, &file));
-	for (const char *next = text_string(&file); (next = strstr(next, PEM_BEGIN)); next++) {
+	PEM_EACH_CERTIFICATE(next, &file) {
 		const char *end = strstr(next + strlen(PEM_BEGIN), "-----");
 
 		if (!end || strncmp(end, PEM_END, strlen(PEM_END)) != 0)
@@ -49,55 +47,80 @@ static int read_certificates(const char *path, struct text *pem)
 	return pem->failed ? -ENOMEM : count;
 }
 
-/* Returns how many there were. */
+/* Passes over a damaged one. Returns how many it has added, or -ENOMEM. */
 static int add_roots(SSL_CTX *context, const struct text *pem)
 {
-	AUTO(bio) BIO *input = BIO_new_mem_buf(text_string(pem), (int)pem->length);
 	int count = 0;
 
-	while (input) {
-		AUTO(certificate) X509 *root = PEM_read_bio_X509(input, NULL, NULL, NULL);
+	PEM_EACH_CERTIFICATE(start, pem) {
+		errno = 0;
 
-		if (!root || !X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root))
-			break;
-		count++;
+		AUTO(bio) BIO *input = pem_open_at(pem, start);
+		AUTO(certificate)
+		X509 *root = input ? PEM_read_bio_X509(input, NULL, NULL, NULL) : NULL;
+		if (root && X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root))
+			count++;
+		else if (errno == ENOMEM)
+			return -ENOMEM;
 	}
 	ERR_clear_error();
 	return count;
 }
 
-static int add_ca_file(struct trust *trust, const char *path, struct error *error)
+static int refuse_file(const char *origin, const char *path, struct error *error)
 {
-	AUTO(text) struct text pem = {0};
-	int count = read_certificates(path, &pem);
+	return error_set(
+		error, -EINVAL,
+		"%s %.512s: expected whole certificates in PEM, which start with " PEM_BEGIN,
+		origin, path);
+}
+
+/* Returns how many it has, which is at least one. `origin` is what has named it. */
+static int read_named_file(const char *origin, const char *path, struct text *pem,
+			   struct error *error)
+{
+	int count = read_certificates(path, pem);
 
 	if (count < 0 && count != -EBADMSG)
-		return error_set(error, count, "--ca-file %.512s: %s", path, errno_text(count));
-	if (count <= 0 || add_roots(trust->as_client, &pem) != count)
-		return error_set(
-			error, -EINVAL,
-			"--ca-file %.512s: expected whole certificates in PEM, which start "
-			"with " PEM_BEGIN,
-			path);
+		return error_set(error, count, "%s %.512s: %s", origin, path, errno_text(count));
+	return count > 0 ? count : refuse_file(origin, path, error);
+}
+
+static int add_ca_file(struct trust *trust, const char *origin, const char *path,
+		       struct error *error)
+{
+	AUTO(text) struct text pem = {0};
+	int count = TRY(read_named_file(origin, path, &pem, error));
+	int added = add_roots(trust->as_client, &pem);
+
+	if (added < 0)
+		return error_set(error, added, "no memory for roots");
+	if (added != count)
+		return refuse_file(origin, path, error);
 	text_puts(&trust->added_roots, pem.data);
 	return 0;
 }
 
-static void read_system_roots(struct trust *trust)
+/* One who names a file may mean to trust fewer than the system does, so nothing stands in for it.
+ */
+static int read_system_roots(struct trust *trust, struct error *error)
 {
-	const char *const paths[] = {
-		getenv("SSL_CERT_FILE"),
+	static const char *const bundles[] = {
 		"/etc/ssl/certs/ca-certificates.crt",
 		"/etc/pki/tls/certs/ca-bundle.crt",
 		"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
 		"/etc/ssl/ca-bundle.pem",
 		"/etc/ssl/cert.pem",
 	};
+	const char *named = getenv("SSL_CERT_FILE");
 
-	for (size_t i = 0; i < ARRAY_SIZE(paths) && trust->system_roots.length == 0; i++) {
-		if (paths[i])
-			read_certificates(paths[i], &trust->system_roots);
+	if (named && *named) {
+		TRY(read_named_file("SSL_CERT_FILE", named, &trust->system_roots, error));
+		return 0;
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(bundles) && trust->system_roots.length == 0; i++)
+		read_certificates(bundles[i], &trust->system_roots);
+	return 0;
 }
 
 static bool add_extensions(X509 *certificate, X509 *issuer, const struct extension *extensions)
@@ -236,12 +259,13 @@ int trust_init(struct trust *trust, const struct egress_policy *policy, struct e
 	if (!trust->as_server || !trust->as_client ||
 	    (opens_tls && !find_authority(trust, policy->authority_file)))
 		return error_set(error, -ENOMEM, "cannot set up TLS: %s",
-				 ERR_error_string(ERR_get_error(), NULL));
+				 ERR_peek_error() ? ERR_error_string(ERR_get_error(), NULL)
+						  : errno_text(errno));
 	SSL_CTX_set_alpn_select_cb(trust->as_server, choose_protocol, NULL);
 	SSL_CTX_set_verify(trust->as_client, SSL_VERIFY_PEER, NULL);
 	for (size_t i = 0; i < policy->ca_files.count; i++)
-		TRY(add_ca_file(trust, policy->ca_files.items[i], error));
-	read_system_roots(trust);
+		TRY(add_ca_file(trust, "--ca-file", policy->ca_files.items[i], error));
+	TRY(read_system_roots(trust, error));
 	const struct text *all_roots[] = {&trust->added_roots, &trust->system_roots, NULL};
 	if (trust->added_roots.failed || key_store_write(all_roots, &trust->java_roots) < 0)
 		return error_set(error, -ENOMEM, "no memory for roots");
@@ -255,13 +279,9 @@ int trust_init_as_client(struct trust *trust, char *const *ca_files, struct erro
 	if (!trust->as_client)
 		return error_set(error, -ENOMEM, "cannot set up TLS");
 	SSL_CTX_set_verify(trust->as_client, SSL_VERIFY_PEER, NULL);
-	read_system_roots(trust);
-	for (; *ca_files; ca_files++) {
-		if (read_certificates(*ca_files, &trust->system_roots) <= 0)
-			return error_set(error, -EINVAL,
-					 "cannot read certificates in PEM from %.512s", *ca_files);
-	}
-	return 0;
+	for (; *ca_files; ca_files++)
+		TRY(add_ca_file(trust, "the registry's authority", *ca_files, error));
+	return read_system_roots(trust, error);
 }
 
 SSL *trust_pose_as(struct trust *trust, const struct host *host, bool is_http2)
@@ -295,8 +315,8 @@ SSL *trust_verify(struct trust *trust, const struct host *host, const struct hel
 						  : HTTP2;
 
 	/* Parsing them takes longer than all else in starting a sandbox, so it waits until now. */
-	if (!trust->has_system_roots)
-		add_roots(trust->as_client, &trust->system_roots);
+	if (!trust->has_system_roots && add_roots(trust->as_client, &trust->system_roots) < 0)
+		return NULL;
 	trust->has_system_roots = true;
 
 	AUTO(tls) SSL *tls = SSL_new(trust->as_client);

@@ -108,30 +108,40 @@ static int on_stream_close(nghttp2_session *session, int32_t id, uint32_t error_
 	return 0;
 }
 
-static void *counted_malloc(size_t size, void *context)
+/*
+ * A session must not be used once an allocation has failed, and a lost window update or reset would
+ * stall its stream for ever. So a failure is noted here, whichever call has met it.
+ */
+static void *noted(struct http2_filter *filter, void *block, size_t size)
 {
-	return heap_alloc_uninitialized(size);
+	filter->lacked_memory |= !block && size > 0;
+	return block;
 }
 
-static void counted_free(void *block, void *context)
+static void *counted_malloc(size_t size, void *filter)
+{
+	return noted(filter, heap_alloc_uninitialized(size), size);
+}
+
+static void counted_free(void *block, void *filter)
 {
 	heap_free(block);
 }
 
-static void *counted_calloc(size_t count, size_t size, void *context)
+static void *counted_calloc(size_t count, size_t size, void *filter)
 {
-	return heap_alloc_array(count, size);
+	return noted(filter, heap_alloc_array(count, size), size);
 }
 
-static void *counted_realloc(void *block, size_t size, void *context)
+static void *counted_realloc(void *block, size_t size, void *filter)
 {
-	return heap_resize(block, size);
+	return noted(filter, heap_resize(block, size), size);
 }
 
 static int create_session(struct http2_peer *peer)
 {
-	static nghttp2_mem heap = {NULL, counted_malloc, counted_free, counted_calloc,
-				   counted_realloc};
+	nghttp2_mem heap = {peer->filter, counted_malloc, counted_free, counted_calloc,
+			    counted_realloc};
 	AUTO(callbacks) nghttp2_session_callbacks *callbacks = NULL;
 	AUTO(options) nghttp2_option *options = NULL;
 
@@ -202,8 +212,10 @@ bool http2_filter_has_room(struct http2_filter *filter, enum http2_side from)
 	return true;
 }
 
-static int errno_of(ssize_t result)
+static int errno_of(const struct http2_filter *filter, ssize_t result)
 {
+	if (filter->lacked_memory)
+		return -ENOMEM;
 	if (result >= 0)
 		return 0;
 	return result == NGHTTP2_ERR_NOMEM || result == NGHTTP2_ERR_CALLBACK_FAILURE ? -ENOMEM
@@ -213,8 +225,8 @@ static int errno_of(ssize_t result)
 int http2_filter_feed(struct http2_filter *filter, enum http2_side from, const char *bytes,
 		      size_t length)
 {
-	return errno_of(nghttp2_session_mem_recv(filter->peers[from].session,
-						 (const uint8_t *)bytes, length));
+	return errno_of(filter, nghttp2_session_mem_recv(filter->peers[from].session,
+							 (const uint8_t *)bytes, length));
 }
 
 int http2_filter_produce(struct http2_filter *filter, enum http2_side to)
@@ -226,10 +238,10 @@ int http2_filter_produce(struct http2_filter *filter, enum http2_side to)
 		ssize_t length = nghttp2_session_mem_send(peer->session, &bytes);
 
 		if (length <= 0)
-			return errno_of(length);
+			return errno_of(filter, length);
 		text_append(&peer->output, bytes, length);
 	}
-	return peer->output.failed ? -ENOMEM : 0;
+	return peer->output.failed ? -ENOMEM : errno_of(filter, 0);
 }
 
 bool http2_filter_owes(struct http2_filter *filter, enum http2_side to)

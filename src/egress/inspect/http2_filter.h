@@ -27,6 +27,7 @@ struct http2_filter {
 	const struct inspection *inspection;
 	struct http2_peer peers[HTTP2_SIDES];
 	struct list exchanges;
+	bool lacked_memory; /* in either session */
 };
 
 /* Returns 0 or -ENOMEM. Clean it up in either case. */

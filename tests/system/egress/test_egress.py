@@ -413,6 +413,8 @@ def test_the_record_has_each_question_connection_and_refusal(online):
     (["--publish", "8080:80"], {}, "cannot listen on 127.0.0.1:8080: Address already in use"),
     (["--ca-file", "/etc/passwd", *API], {}, "--ca-file /etc/passwd: expected whole certificates"),
     (["--ca-file", "absent", *API], {}, "--ca-file absent: No such file or directory"),
+    (["--allow-url", "https://api.example/"], {"SSL_CERT_FILE": "/absent"},
+     "SSL_CERT_FILE /absent: No such file or directory"),
     (["--netns", "/proc/self/ns/net", *API], {}, "cannot be combined"),
     (API, {"HTTPS_PROXY": "socks5://me:password@proxy.test"}, "only an http:// proxy"),
 ])

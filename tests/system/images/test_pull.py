@@ -185,6 +185,18 @@ def everywhere(serve, tls):
     return registry, {"HTTPS_PROXY": proxy.url, "SSL_CERT_FILE": str(tls[0])}
 
 
+def test_the_roots_are_those_of_the_named_file_alone_and_all_of_them(store, everywhere, tls):
+    settings, roots = everywhere[1], store.sentry.directory / "roots.pem"
+    settings["SSL_CERT_FILE"] = str(roots)
+    pull = ("image", "pull", "registry.example.test/app")
+    assert f"SSL_CERT_FILE {roots}: No such file" in store.refusal(*pull, env=settings)
+    roots.write_text("")
+    assert "expected whole certificates" in store.refusal(*pull, env=settings)
+    damaged = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+    roots.write_text(damaged + tls[0].read_text())
+    store.do(*pull, env=settings)
+
+
 @pytest.mark.parametrize("service", ["auth.example.test", "example.test"])
 def test_a_neighbour_gets_the_credentials_only_once_it_is_named(store, everywhere, service):
     registry, settings = everywhere
