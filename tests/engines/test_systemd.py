@@ -1,8 +1,9 @@
-"""--systemd-cgroup, with a real systemd as the first process of namespaces of its own."""
+"""Scopes and our unit, with a real systemd as the first process of namespaces of its own."""
 
 import json
 import shutil
 import subprocess
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,44 @@ def test_sentry_run_uses_a_delegated_scope(machine):
         assert int((group / "memory.current").read_text()) > 0
     assert process.returncode == 3
     assert not group.exists()
+
+
+@pytest.mark.ours
+def test_the_unit_gives_each_sandbox_a_cgroup_and_keeps_them_through_a_restart(machine):
+    """The rig has no user's manager, so the system's runs it."""
+    key, url = f"e2b_{'a' * 40}", "http://127.0.0.1:49980"
+    unit = (rig.TOP / "packaging/sentry-serve.service").read_text().replace(" --user", "")
+    rig.write("/var/lib/units/sentry-serve.service", f"""{unit}
+        [Unit]
+        DefaultDependencies=no
+        [Service]
+        Environment=PATH={rig.BUILD}:/usr/bin SENTRY_HOME=/var/lib/sentry SENTRY_API_KEY={key}
+        """)
+    sentry = machine.then("env", "SENTRY_HOME=/var/lib/sentry", rig.BUILD / "sentry")
+
+    def create(mebibytes):
+        rig.wait_for(lambda: rig.fetch(f"{url}/health") is not None,
+                     lambda: machine.attempt("systemctl", "status", "sentry-serve"))
+        body = json.dumps({"templateID": "base", "memoryMB": mebibytes, "timeout": 3600}).encode()
+        request = urllib.request.Request(f"{url}/v2/sandboxes", body, {"X-API-Key": key})
+        with urllib.request.urlopen(request, timeout=rig.TIME_LIMIT) as response:
+            return json.load(response)["sandboxID"]
+
+    def limits():
+        return sorted(int(file.read_text()) // MIB
+                      for file in Path("/sys/fs/cgroup").glob("*/*.scope/sentry-[0-9]*/memory.max"))
+
+    machine("systemctl", "daemon-reload")
+    machine("systemctl", "start", "sentry-serve")
+    boxes = [create(128), create(256)]
+    machine("systemctl", "restart", "sentry-serve")
+    boxes.append(create(192))
+    machine("sh", "-c", "kill -KILL $(systemctl show --value -p MainPID sentry-serve)")
+    boxes.append(create(64))
+    assert limits() == [64, 128, 192, 256]
+    machine("systemctl", "stop", "sentry-serve")
+    assert rig.fetch(f"{url}/health") is None
+    for box in boxes:
+        assert sentry("exec", box, "echo", "alive") == "alive\n"
+    sentry("rm", "--force", *boxes)
+    rig.wait_for(lambda: not limits(), limits)

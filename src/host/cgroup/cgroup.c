@@ -2,15 +2,14 @@
 
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/path_text.h"
+#include "host/cgroup/delegation.h"
 #include "host/cgroup/files.h"
 #include "host/cgroup/settings.h"
 #include "host/cgroup/systemd.h"
 
-#define LAUNCHER_LEAF "sentry-launcher"
 #define EMPTYING_LIMIT_MS 5000
 
 /* Those that we set, and those where engines look for a container's processes and figures. */
@@ -66,22 +65,6 @@ int cgroup_open(struct cgroup *group, const char *root, const char *name, const 
 	return result;
 }
 
-/* Offers the children of a v2 group each controller that it has, or takes each back. */
-static void set_subtree_control(const char *directory, bool enable)
-{
-	AUTO(string) char *available = cgroup_read(directory, "cgroup.controllers");
-	AUTO(string) char *enabled = cgroup_read(directory, "cgroup.subtree_control");
-
-	for (char *rest = available; rest && *rest;) {
-		const char *controller = strsep(&rest, " ");
-		AUTO(string) char *change = string_format("%c%s", enable ? '+' : '-', controller);
-
-		/* If a limit needs one that is refused here, setting that limit says so. */
-		if (cgroup_list_has(enabled, controller) != enable)
-			(void)cgroup_write(directory, "cgroup.subtree_control", change);
-	}
-}
-
 /* A new v1 cpuset is empty, and takes no process until it is filled. */
 static void inherit_cpuset(const char *parent, const char *directory, const char *file)
 {
@@ -109,7 +92,7 @@ static int make_directories(const struct cgroup *group, const char *mount, struc
 			inherit_cpuset(parent, directory, "cpuset.cpus");
 			inherit_cpuset(parent, directory, "cpuset.mems");
 		} else if (!group->unit && (!group->delegated || !*end)) {
-			set_subtree_control(parent, true);
+			cgroup_set_subtree_control(parent, true);
 		}
 	}
 	return 0;
@@ -240,150 +223,6 @@ int cgroup_update(const struct cgroup *group, const struct cgroup_limits *limits
 	return cgroup_write_settings(group, &settings, error);
 }
 
-static char *own_v2_path(void)
-{
-	AUTO(string) char *lines = cgroup_read("/proc/self", "cgroup");
-
-	for (char *rest = lines; rest;) {
-		const char *line = strsep(&rest, "\n");
-
-		if (strncmp(line, "0::/", 4) == 0)
-			return string_copy(line + (line[4] ? 3 : 4));
-	}
-	return NULL;
-}
-
-/* Root can write to any group, so for root only systemd's mark, or being at the top, counts. */
-static bool is_delegated(const char *directory, const char *path)
-{
-	if (access(directory, W_OK) < 0)
-		return false;
-	return geteuid() != 0 || !*path || getxattr(directory, "trusted.delegate", NULL, 0) > 0;
-}
-
-static bool has_controllers(const char *directory, const struct cgroup_limits *limits)
-{
-	AUTO(string) char *available = cgroup_read(directory, "cgroup.controllers");
-	AUTO(string_list) struct string_list settings = {0};
-	struct error unused;
-
-	if (!available || cgroup_settings(limits, true, &settings, &unused) < 0)
-		return false;
-	for (size_t i = 0; i < settings.count; i++) {
-		*strchrnul(settings.items[i], '.') = '\0';
-		if (!cgroup_list_has(available, settings.items[i]))
-			return false;
-	}
-	return true;
-}
-
-/* The launcher of a named sandbox starts beside the command that created it, which soon exits. */
-static bool parent_is_this_program(void)
-{
-	AUTO(string) char *path = string_format("/proc/%d/exe", getppid());
-	struct stat its, ours;
-
-	return stat(path, &its) == 0 && stat("/proc/self/exe", &ours) == 0 &&
-	       its.st_dev == ours.st_dev && its.st_ino == ours.st_ino;
-}
-
-/* Gives false if the group has any member but this process and its creator. */
-static bool list_own_members(const char *directory, struct string_list *own)
-{
-	AUTO(string) char *members = cgroup_read(directory, "cgroup.procs");
-
-	for (char *rest = members; rest;) {
-		const char *member = strsep(&rest, "\n");
-		long pid = strtol(member, NULL, 10);
-
-		if (pid != getpid() && (pid != getppid() || !parent_is_this_program()))
-			return false;
-		string_list_add(own, string_copy(member));
-	}
-	return members != NULL;
-}
-
-/* Only the host's root group may both hold processes and pass controllers to its children. */
-static bool step_into_leaf(const char *directory)
-{
-	AUTO(string) char *leaf = string_format("%s/" LAUNCHER_LEAF, directory);
-	AUTO(string_list) struct string_list own = {0};
-
-	if (!list_own_members(directory, &own) || mkdir(leaf, 0755) < 0)
-		return false;
-	for (size_t i = 0; i < own.count; i++) {
-		if (cgroup_write(leaf, "cgroup.procs", own.items[i]) < 0) {
-			rmdir(leaf);
-			return false;
-		}
-	}
-	return true;
-}
-
-static void step_out_of_leaf(const struct cgroup *group)
-{
-	AUTO(string) char *directory = cgroup_directory(group, "");
-
-	*strrchr(directory, '/') = '\0';
-	AUTO(string) char *leaf = string_format("%s/" LAUNCHER_LEAF, directory);
-	set_subtree_control(directory, false);
-	if (cgroup_write(directory, "cgroup.procs", "0") == 0)
-		rmdir(leaf);
-}
-
-int cgroup_check_delegation(const char *root, const struct cgroup_limits *limits,
-			    size_t own_processes, struct error *error)
-{
-	AUTO(string) char *own = own_v2_path();
-	AUTO(string) char *directory = string_format("%s%s", root, own ? own : "");
-	AUTO(string) char *members = cgroup_read(directory, "cgroup.procs");
-	size_t count = 0;
-
-	if (!own || !has_controllers(directory, limits))
-		return error_set(error, -ENOTSUP, "%s is no cgroup v2 with the needed controllers",
-				 directory);
-	if (!is_delegated(directory, own))
-		return error_set(error, -EACCES, "%s is not delegated to this user", directory);
-	for (char *rest = members; rest; strsep(&rest, "\n"))
-		count++;
-	if (count > own_processes && cgroup_file_exists(directory, "cgroup.type"))
-		return error_set(error, -EBUSY, "other processes share %s", directory);
-	return 0;
-}
-
-static char *delegated_path(const char *own)
-{
-	return string_format("%s/sentry-%d", own, getpid());
-}
-
-char *cgroup_foresee_delegated_path(void)
-{
-	AUTO(string) char *own = own_v2_path();
-
-	return own ? delegated_path(own) : NULL;
-}
-
-bool cgroup_open_delegated(struct cgroup *group, const char *root,
-			   const struct cgroup_limits *limits)
-{
-	AUTO(string) char *own = own_v2_path();
-	AUTO(string) char *directory = string_format("%s%s", root, own ? own : "");
-
-	*group = (struct cgroup){0};
-	if (!own || !has_controllers(directory, limits) || !is_delegated(directory, own))
-		return false;
-
-	bool is_host_root = !cgroup_file_exists(directory, "cgroup.type");
-	if (!is_host_root && !step_into_leaf(directory))
-		return false;
-	*group = (struct cgroup){.root = string_copy(root),
-				 .path = delegated_path(own),
-				 .v2 = true,
-				 .delegated = true,
-				 .left_own_group = !is_host_root};
-	return true;
-}
-
 /* A process stays in its group until the host has freed its memory. */
 static int remove_directory(const char *directory, unsigned *waited, struct error *error)
 {
@@ -417,6 +256,6 @@ int cgroup_remove(const struct cgroup *group, struct error *error)
 	if (group->unit)
 		systemd_stop_scope(group);
 	if (group->left_own_group)
-		step_out_of_leaf(group);
+		cgroup_step_out_of_leaf(group);
 	return 0;
 }

@@ -51,18 +51,6 @@ struct cgroup {
  */
 int cgroup_open(struct cgroup *group, const char *root, const char *name, const char *id,
 		bool systemd, struct error *error);
-/*
- * The same for a new group under the caller's own, if that is a v2 group delegated to it with the
- * controllers that `limits` needs. Otherwise returns false, having changed nothing. It may move the
- * caller to a leaf of its own, so call it before forking; cgroup_remove() undoes that.
- */
-bool cgroup_open_delegated(struct cgroup *group, const char *root,
-			   const struct cgroup_limits *limits);
-/* The path that such a group would get, to be recorded before it is made; or NULL. Free it. */
-char *cgroup_foresee_delegated_path(void);
-/* Changes nothing, and says why that would fail for a caller that is this many processes. */
-int cgroup_check_delegation(const char *root, const struct cgroup_limits *limits,
-			    size_t own_processes, struct error *error);
 /* Frees the memory only. */
 void cgroup_cleanup(struct cgroup *group);
 

@@ -78,3 +78,18 @@ bool cgroup_keep_waiting(unsigned *waited_ms, unsigned limit_ms)
 	*waited_ms += pause_ms;
 	return true;
 }
+
+void cgroup_set_subtree_control(const char *directory, bool enable)
+{
+	AUTO(string) char *available = cgroup_read(directory, "cgroup.controllers");
+	AUTO(string) char *enabled = cgroup_read(directory, "cgroup.subtree_control");
+
+	for (char *rest = available; rest && *rest;) {
+		const char *controller = strsep(&rest, " ");
+		AUTO(string) char *change = string_format("%c%s", enable ? '+' : '-', controller);
+
+		/* If a limit needs one that is refused here, setting that limit says so. */
+		if (cgroup_list_has(enabled, controller) != enable)
+			(void)cgroup_write(directory, "cgroup.subtree_control", change);
+	}
+}

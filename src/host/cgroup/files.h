@@ -16,5 +16,8 @@ bool cgroup_file_exists(const char *directory, const char *name);
 /* Whether `word` stands in `list`, between spaces or newlines. `list` may be NULL. */
 bool cgroup_list_has(const char *list, const char *word);
 
+/* Offers the children of a v2 group each controller that it has, or takes each back. */
+void cgroup_set_subtree_control(const char *directory, bool enable);
+
 /* Sleeps a little. Returns false instead once `*waited_ms`, at first 0, has reached the limit. */
 bool cgroup_keep_waiting(unsigned *waited_ms, unsigned limit_ms);

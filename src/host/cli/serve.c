@@ -9,6 +9,7 @@
 #include "base/host_io.h"
 #include "base/quantity.h"
 #include "egress/host.h"
+#include "host/cgroup/delegation.h"
 #include "host/cli/command.h"
 #include "host/options/flag.h"
 #include "host/serve/log.h"
@@ -237,6 +238,7 @@ static int serve(const struct arguments *arguments, struct error *error)
 	char *url = string_format("http://%.*s:%d", (int)(strrchr(address, ':') - address), address,
 				  port);
 	service.domain = service.domain ?: string_format("localhost:%d", port);
+	cgroup_share_delegated(CGROUP_ROOT);
 	announce(&service, url, is_stored);
 	return server_run(&service, lock, error);
 }

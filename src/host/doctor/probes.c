@@ -17,6 +17,7 @@
 #include "base/string_list.h"
 #include "gofer/sync_wake.h"
 #include "host/cgroup/cgroup.h"
+#include "host/cgroup/delegation.h"
 #include "host/cli/command.h"
 #include "host/launch/id_maps.h"
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/host_fd.h"
+#include "host/cgroup/delegation.h"
 
 #define FIRST_TO_BE_KILLED "1000"
 

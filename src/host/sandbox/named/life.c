@@ -15,6 +15,7 @@
 #include "base/log_output.h"
 #include "base/quantity.h"
 #include "host/cgroup/cgroup.h"
+#include "host/cgroup/delegation.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/named/attachment.h"
 #include "host/sandbox/named/held_writes.h"
