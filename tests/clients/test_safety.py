@@ -87,6 +87,20 @@ def test_unsafe_or_wrong_settings_are_refused(sentry, flags, env, message):
     assert result.returncode == 125 and message in result.stderr
 
 
+@pytest.mark.parametrize("keys, message", [
+    ('"name": "a", "pool": "4"', "pool: expected a whole number, not a string"),
+    ('"name": "a", "pool": 4294967297', "pool: it must be from 0 to"),
+    ('"name": "a", "preload": ["import os"]', "preload: expected a string"),
+    ('"name": "a", "pools": 4', 'unknown key "pools"'),
+    ('"pool": 4', "name"),
+])
+def test_a_bad_template_is_refused_by_its_key(sentry, keys, message):
+    path = sentry.directory / "template.json"
+    path.write_text(f'{{"version": 1, {keys}}}')
+    result = sentry.command("serve", "--template", path, "--explain")
+    assert result.returncode == 125 and message in result.stderr
+
+
 @pytest.mark.parametrize("options, message", [
     ({"network": {"allow_out": ["a.test"]}}, "--allow-host a.test"),
     ({"memory_mb": 2048}, "--memory"),

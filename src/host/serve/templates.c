@@ -132,27 +132,46 @@ static int add(struct service *service, struct template template, const struct a
 	return template_spec(place, &ceiling, &trial, error);
 }
 
+static int refuse_unknown_keys(json_t *root, struct error *error)
+{
+	static const char *const known[] = {"version", "name",	  "options",
+					    "start",   "preload", "pool"};
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(root, key, value) {
+		bool is_known = false;
+
+		for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+			is_known |= strcmp(key, known[i]) == 0;
+		if (!is_known)
+			return error_set(
+				error, -EINVAL,
+				"unknown key \"%s\"; a template has version, name, options, "
+				"start, preload and pool",
+				key);
+	}
+	return 0;
+}
+
 static int add_described(struct service *service, const struct arguments *common, json_t *root,
 			 struct error *error)
 {
-	struct template template = {0};
-	json_t *options = NULL, *word;
-	json_error_t problem;
-	const char *name;
-	int version, pool = 0;
+	json_t *name, *options = NULL, *start = NULL, *preload = NULL, *pool = NULL, *word;
 	size_t i;
 
 	TRY(json_check_version(root, TEMPLATE_VERSION, error));
-	if (json_unpack_ex(root, &problem, JSON_STRICT, "{si ss s?o s?s s?s s?i}", "version",
-			   &version, "name", &name, "options", &options, "start", &template.start,
-			   "preload", &template.preload, "pool", &pool) < 0)
-		return error_set(error, -EINVAL, "%s", problem.text);
-	if (pool < 0 || pool > MAX_POOL)
+	TRY(refuse_unknown_keys(root, error));
+	TRY(json_require(root, "name", JSON_STRING, &name, error));
+	TRY(json_find(root, "options", JSON_ARRAY, &options, error));
+	TRY(json_find(root, "start", JSON_STRING, &start, error));
+	TRY(json_find(root, "preload", JSON_STRING, &preload, error));
+	TRY(json_find(root, "pool", JSON_INTEGER, &pool, error));
+	if (json_integer_value(pool) < 0 || json_integer_value(pool) > MAX_POOL)
 		return error_set(error, -EINVAL, "pool: it must be from 0 to %d", MAX_POOL);
-	if (template_find(service, name))
-		return error_set(error, -EINVAL, "another template is named %s", name);
-	if (options)
-		TRY(json_expect(options, "options", JSON_ARRAY, error));
+	if (template_find(service, json_string_value(name)))
+		return error_set(error, -EINVAL, "another template is named %s",
+				 json_string_value(name));
 
 	AUTO(heap)
 	char **words = must_have(heap_alloc_array(json_array_size(options) + 1, sizeof(char *)));
@@ -160,9 +179,12 @@ static int add_described(struct service *service, const struct arguments *common
 		TRY(json_expect(word, "options", JSON_STRING, error));
 		words[i] = (char *)json_string_value(word);
 	}
-	template.name = name;
-	template.pool = pool;
-	template.description = json_incref(root);
+
+	struct template template = {.name = json_string_value(name),
+				    .start = json_string_value(start),
+				    .preload = json_string_value(preload),
+				    .pool = json_integer_value(pool),
+				    .description = json_incref(root)};
 	return add(service, template, common, words, error);
 }
 
