@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tools.common import process
 from tools.common.project import FUZZING_BUILD, build, positive, say
 from tools.fuzz.targets import TARGETS, Target
 
@@ -48,8 +49,8 @@ def coverage(target: Target, log: str) -> str:
             f"{', '.join(target.sources)}")
 
 
-def fuzz(target: Target, seconds: int) -> bool:
-    directory = workplace(target)
+def fuzz(target: Target, directory: Path, seconds: int) -> tuple[bool, str]:
+    """Whether it was clean, and what to print."""
     finished = target.run(FUZZING_BUILD, directory,
                           [f"-max_total_time={seconds}", f"-max_len={target.max_length}",
                            f"-timeout={SECONDS_AN_INPUT}", "-rss_limit_mb=0",
@@ -59,12 +60,20 @@ def fuzz(target: Target, seconds: int) -> bool:
     (directory / "log").write_text(finished.stderr)
     done = re.search(r"^Done (\d+) runs in (\d+) second", finished.stderr, re.M)
     if finished.ok and done:
-        print(f"{target.name}: clean for {done[1]} inputs in {done[2]} s; "
-              f"{coverage(target, finished.stderr)}", flush=True)
-    else:
-        print(f"{NOISE.sub('', finished.stderr)[:8000]}\n"
-              f"{target.name}: FAILED with {finished.ending}; see {directory}", flush=True)
-    return finished.ok
+        return True, (f"{target.name}: clean for {done[1]} inputs in {done[2]} s; "
+                      f"{coverage(target, finished.stderr)}")
+    return False, (f"{NOISE.sub('', finished.stderr)[:8000]}\n"
+                   f"{target.name}: FAILED with {finished.ending}; see {directory}")
+
+
+def fuzz_all(targets: list[Target], seconds: int, jobs: int) -> bool:
+    # Making seeds may build, and two builds cannot share a directory, so all that comes first.
+    places = [(target, workplace(target)) for target in targets]
+    all_clean = True
+    for is_clean, text in process.in_parallel(lambda place: fuzz(*place, seconds), places, jobs):
+        print(text, flush=True)
+        all_clean &= is_clean
+    return all_clean
 
 
 def reproduce(target: Target, file: Path) -> bool:
@@ -78,6 +87,8 @@ def main() -> int:
                                      epilog=f"targets: {', '.join(TARGETS)}")
     parser.add_argument("targets", nargs="*", metavar="TARGET")
     parser.add_argument("--seconds", type=positive, default=1200, help="for each (default: 1200)")
+    parser.add_argument("--jobs", type=positive, default=1, metavar="N",
+                        help="run this many targets at once (default: 1)")
     parser.add_argument("--input", type=Path, metavar="FILE", help="run one target on this alone")
     arguments = parser.parse_args()
     for name in arguments.targets:
@@ -86,12 +97,12 @@ def main() -> int:
     if arguments.input and (len(arguments.targets) != 1 or not arguments.input.is_file()):
         parser.error("--input needs a file that exists, and one target")
 
-    chosen = [TARGETS[name] for name in arguments.targets or TARGETS]
+    chosen = [TARGETS[name] for name in dict.fromkeys(arguments.targets or TARGETS)]
     build("sentry")
     build(*(f"fuzz_{target.name}" for target in chosen), directory=FUZZING_BUILD)
     if arguments.input:
         return not reproduce(chosen[0], arguments.input.resolve())
-    return not all([fuzz(target, arguments.seconds) for target in chosen])
+    return not fuzz_all(chosen, arguments.seconds, arguments.jobs)
 
 
 if __name__ == "__main__":
