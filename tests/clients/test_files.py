@@ -3,10 +3,15 @@
 import gzip
 import io
 import os
+import signal
+import socket
+import urllib.parse
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from e2b import (FileNotFoundException, FilesystemEventType, FileType, NotEnoughSpaceException,
                  SandboxException)
+from support.processes import wait_until
 
 
 @pytest.mark.parametrize("options", [{}, {"use_octet_stream": True}, {"gzip": True}])
@@ -67,6 +72,53 @@ def test_the_disk_limit_holds_against_gzip(serve):
     box = serve("--disk", "1M").create()
     with pytest.raises(NotEnoughSpaceException):
         box.files.write("large", b"a" * 50_000_000, gzip=True)
+
+
+def test_a_full_disk_leaves_a_file_as_it_was(serve):
+    box = serve("--disk", "2M").create()
+    box.commands.run("echo old > file; : > empty; truncate -s 3M sparse")
+    before = box.commands.run("cksum *; ls -A . /tmp").stdout
+    for name, size in [("file", 3_000_000), ("empty", 3_000_000), ("new", 3_000_000),
+                       ("sparse", 1_500_000)]:
+        with pytest.raises(NotEnoughSpaceException):
+            box.files.write(name, b"a" * size)
+    assert box.commands.run("cksum *; ls -A . /tmp").stdout == before
+
+
+def test_a_broken_upload_leaves_a_file_as_it_was(service, box):
+    box.files.write("file", "old")
+    for name in "file", "new":
+        url = urllib.parse.urlsplit(box.upload_url(name))
+        with socket.create_connection(service.address) as client:
+            client.sendall(f"POST /files?{url.query} HTTP/1.1\r\nHost: localhost\r\n"
+                           "Content-Length: 900000\r\n\r\n".encode() + b"a" * 500_000)
+            client.shutdown(socket.SHUT_WR)
+            assert b" 200 " not in client.makefile("rb").read()
+    assert box.commands.run("ls -A; cat file").stdout == "file\nold"
+
+
+def test_an_upload_that_has_begun_to_replace_a_file_outlasts_the_service(sentry, serve):
+    service, data = serve(), b"a" * 30_000_000
+    box = service.create()
+    box.files.write("file", "old")
+    watch = box.files.watch_dir(".")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(box.files.write, "file", data)
+        wait_until(watch.get_new_events, 30)
+        service.stop(signal.SIGKILL)
+    count = ["exec", box.sandbox_id, "--", "grep", "-c", "[^a]", "file"]
+    wait_until(lambda: sentry.command(*count).stdout == "0\n", 30)
+
+
+def test_an_upload_writes_to_the_same_file(box):
+    box.commands.run("mkdir d; echo old > d/file; chmod 750 d/file; ln d/* twin; ln -s d/* link")
+    watch = box.files.watch_dir("d")
+    for data in os.urandom(2_500_000), b"short", b"":
+        box.files.write("link", data)
+        assert box.files.read("twin", format="bytes") == data
+    assert {(event.name, event.type) for event in watch.get_new_events()} == {
+        ("file", FilesystemEventType.WRITE)}
+    assert box.files.get_info("d/file").mode == 0o750
 
 
 def test_a_watch(box):

@@ -46,6 +46,16 @@ def test_one_sandbox_lasts_for_the_session(sentry, mode, version):
     assert sentry.command("ls", "--quiet").stdout == ""
 
 
+def test_a_full_disk_leaves_a_file_as_it_was(sentry):
+    (sentry.directory / "file").write_text("old")
+
+    async def script(use):
+        assert "No space" in await use("write_file", True, path="file", content="a" * 2_000_000)
+        assert await use("read_file", path="file") == "old"
+
+    session(sentry, script, "--disk", "1M")
+
+
 def test_changes_wait_for_the_user_even_after_the_session(sentry):
     (sentry.directory / "file").write_text("one two two\n")
 

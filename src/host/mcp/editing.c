@@ -10,6 +10,7 @@
 #include "host/mcp/excerpt.h"
 #include "host/mcp/tools.h"
 #include "host/sandbox/files/trees.h"
+#include "host/sandbox/files/writer.h"
 #include "host/text/encodings.h"
 
 #define READ_BYTES (32 * KIB)
@@ -108,10 +109,11 @@ const struct tool read_file_tool = {
 	{PATH_PARAMETER, {"offset", JSON_INTEGER, false, "The byte to start at."}},
 };
 
-static int report_write(struct tool_use *use, const struct target *target, int result,
+static int write_target(struct tool_use *use, struct target *target, const char *bytes,
 			size_t length)
 {
-	TRY(files_explain(result, "write", target->path, use->error));
+	TRY(files_explain(files_write_whole(&target->files, target->path, bytes, length), "write",
+			  target->path, use->error));
 	text_printf(&use->text, "%s now has %zu bytes.", target->path, length);
 	return 0;
 }
@@ -122,11 +124,7 @@ static int write_file(struct tool_use *use)
 	const char *content = tool_text(use, "content");
 
 	TRY(open_target(use, &target));
-
-	int result = files_create(&target.files, target.path);
-	if (result >= 0)
-		result = files_write(&target.files, result, 0, content, strlen(content));
-	return report_write(use, &target, result, strlen(content));
+	return write_target(use, &target, content, strlen(content));
 }
 
 const struct tool write_file_tool = {
@@ -165,9 +163,7 @@ static int edit_file(struct tool_use *use)
 	text_append(&after, found + strlen(old), end - found - strlen(old));
 	if (after.failed)
 		return error_set(use->error, -ENOMEM, "out of memory");
-
-	int result = files_rewrite(&target.files, target.path, after.data, after.length);
-	return report_write(use, &target, result, after.length);
+	return write_target(use, &target, after.data, after.length);
 }
 
 const struct tool edit_file_tool = {

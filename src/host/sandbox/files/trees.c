@@ -16,34 +16,6 @@ int files_make_parents(struct files *files, const char *path)
 	return 0;
 }
 
-int files_create(struct files *files, const char *path)
-{
-	const int flags = O_WRONLY | O_CREAT | O_TRUNC;
-	int result = files_open(files, NO_HANDLE, path, flags, DEFFILEMODE);
-
-	if (result != -ENOENT)
-		return result;
-	TRY(files_make_parents(files, path));
-	return files_open(files, NO_HANDLE, path, flags, DEFFILEMODE);
-}
-
-int files_rewrite(struct files *files, const char *path, const char *bytes, size_t length)
-{
-	AUTO(open_file)
-	struct open_file file = {files, TRY(files_open(files, NO_HANDLE, path, O_WRONLY, 0))};
-	off_t old_size = MAX(files->answer.status.st_size, 0);
-	size_t overlap = MIN((size_t)old_size, length);
-
-	/* What needs new room goes first, since that can still be undone. */
-	int result = files_write(files, file.number, old_size, bytes + overlap, length - overlap);
-	if (result < 0) {
-		files_truncate(files, file.number, old_size);
-		return result;
-	}
-	TRY(files_write(files, file.number, 0, bytes, overlap));
-	return files_truncate(files, file.number, (off_t)length);
-}
-
 static int remove_at(struct files *files, int at, const char *name, int depth, size_t *budget)
 {
 	AUTO(string_list) struct string_list entries = {0};

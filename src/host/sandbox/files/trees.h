@@ -8,10 +8,6 @@
 
 /* Makes the directories above `path` that are missing. */
 int files_make_parents(struct files *files, const char *path);
-/* Opens a file to be written anew, and makes it and its parents if they are missing. */
-int files_create(struct files *files, const char *path);
-/* Gives a file that exists this content. If there is no room for it, the old content stays. */
-int files_rewrite(struct files *files, const char *path, const char *bytes, size_t length);
 /* As rm -r. */
 int files_remove_tree(struct files *files, const char *path);
 /* Appends up to `limit` bytes from `offset` on. `*size` receives the size of the whole. */

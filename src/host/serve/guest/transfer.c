@@ -2,6 +2,7 @@
 #include <sha2.h>
 
 #include "base/audit.h"
+#include "host/sandbox/files/writer.h"
 #include "host/serve/call.h"
 #include "host/serve/http/query.h"
 #include "host/serve/http/upload.h"
@@ -93,19 +94,17 @@ static int download(struct call *call)
 
 static int store(struct call *call, struct upload *upload, const char *path)
 {
-	/* Before the old content is dropped: a request that is malformed fails here already. */
+	/* Before any directory is made: a request that is malformed fails here already. */
 	int length = TRY(upload_next_piece(upload));
-	AUTO(open_file)
-	struct open_file file = {&call->files, TRY(files_explain(files_create(&call->files, path),
-								 "write", path, call->error))};
+	AUTO(file_writer) struct file_writer writer = NO_FILE_WRITER;
+	int result = file_writer_begin(&writer, &call->files, path);
 
-	for (off_t offset = 0; length > 0; length = TRY(upload_next_piece(upload))) {
-		TRY(files_explain(
-			files_write(file.files, file.number, offset, upload->decoded.data, length),
-			"write", path, call->error));
-		offset += length;
+	while (result == 0 && length > 0) {
+		result = file_writer_add(&writer, upload->decoded.data, length);
+		if (result == 0)
+			length = TRY(upload_next_piece(upload));
 	}
-	return 0;
+	return files_explain(result ?: file_writer_finish(&writer), "write", path, call->error);
 }
 
 static int take_upload(struct call *call)
