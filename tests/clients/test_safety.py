@@ -147,13 +147,26 @@ def test_a_request_can_narrow_the_network(serve):
         box = service.create(allow_internet_access=False)
         box.update_network({"allow_out": [a], "deny_out": ["0.0.0.0/0"]})
         assert reached(box) == [a]
+        assert box.get_info().network == {"allow_out": [a], "deny_out": ["0.0.0.0/0"],
+                                          "allow_public_traffic": False}
         for network, message in [({"allow_out": ["c.test"]}, "--allow-host c.test"),
                                  ({"allow_internet_access": False}, "only add hosts")]:
             with pytest.raises(SandboxException, match=message):
                 box.update_network(network)
         box.update_network({})
-        assert reached(box) == [a, b]
+        assert reached(box) == [a, b] and "allow_out" not in box.get_info().network
         mock.shutdown()
+
+
+def test_a_pooled_sandbox_and_a_copy_show_their_rules(sentry, serve):
+    template = sentry.directory / "pool.json"
+    template.write_text('{"version": 1, "name": "pooled", "pool": 1}')
+    service = serve("--allow-host", "a.test", "--template", template)
+    wait_until(lambda: any('"stage":"pooled"' in path.read_text()
+                           for path in sentry.state.glob("serve/box*.json")), 30)
+    box = service.create("pooled", network={"allow_out": ["a.test"]})
+    for each in box, *box.fork():
+        assert each.get_info().network["allow_out"] == ["a.test"]
 
 
 def test_a_rule_adds_a_header_that_the_guest_never_sees(sentry, serve):
@@ -179,8 +192,9 @@ def test_a_rule_adds_a_header_that_the_guest_never_sees(sentry, serve):
         def create(name, headers):
             return service.create(network={"rules": {name: [{"transform": {"headers": headers}}]}})
 
-        output = create(host, {"Authorization": secret}).commands.run(
-            f"env; curl -sS -H 'authorization: own' https://{host}/").stdout
+        box = create(host, {"Authorization": secret})
+        assert box.get_info().network["rules"] == {host: [{"transform": {"headers": {}}}]}
+        output = box.commands.run(f"env; curl -sS -H 'authorization: own' https://{host}/").stdout
         mock.shutdown()
     assert seen == [[secret]] and secret not in output and "*" * len(secret) in output
     assert not any(secret.encode() in path.read_bytes()

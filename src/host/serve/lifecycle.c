@@ -153,6 +153,7 @@ static int take_pooled(const struct service *service, const char *id, const stru
 	taken.resumes_on_use = wish->resumes_on_use;
 	taken.metadata = wish->metadata;
 	taken.environment = wish->environment;
+	taken.network = wish->network;
 	TRY(save_with_lifetime(service, &taken, taken.lifetime, error));
 	slots_counters()->taken_from_pool++;
 	eventfd_write(service->pool_events, 1);

@@ -52,7 +52,7 @@ static char *path_of(const struct service *service, const char *id)
 int record_save(const struct service *service, const struct record *record, struct error *error)
 {
 	/* clang-format off */
-	AUTO(json) json_t *root = json_pack("{si ss ss ss ss ss* ss* ss si sI sI sI sI sI sI sI sb sb sb sb sb sb sb sO* sO*}",
+	AUTO(json) json_t *root = json_pack("{si ss ss ss ss ss* ss* ss si sI sI sI sI sI sI sI sb sb sb sb sb sb sb sO* sO* sO*}",
 		"version", RECORD_VERSION,
 		"id", record->id,
 		"template", record->template,
@@ -77,7 +77,8 @@ int record_save(const struct service *service, const struct record *record, stru
 		"resumes_on_use", record->resumes_on_use,
 		"is_stowed", record->is_stowed,
 		"metadata", record->metadata,
-		"environment", record->environment);
+		"environment", record->environment,
+		"network", record->network);
 	/* clang-format on */
 	AUTO(string) char *text = must_have(json_dumps(root, JSON_COMPACT));
 	AUTO(string) char *path = path_of(service, record->id);
@@ -124,6 +125,7 @@ static void take_contents(json_t *root, struct record *record)
 		.is_stowed = json_is_true(json_object_get(root, "is_stowed")),
 		.metadata = json_object_get(root, "metadata"),
 		.environment = json_object_get(root, "environment"),
+		.network = json_object_get(root, "network"),
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(stage_names); i++) {
 		if (strcmp(text_at(root, "stage") ?: "", stage_names[i]) == 0)

@@ -41,6 +41,7 @@ struct record {
 		resumes_on_use;
 	bool is_stowed; /* it is paused on the disk, and holds no memory */
 	json_t *metadata, *environment;
+	json_t *network; /* as network_as_shown() gives it */
 
 	/* Not stored: what the sandbox itself was doing when the record was loaded. */
 	bool is_alive, is_paused;

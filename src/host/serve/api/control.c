@@ -48,6 +48,9 @@ static int create(struct call *call)
 	json_object_update(environment, json_object_get(ancestor.about, "environment"));
 	json_object_update(environment, wish.environment);
 	wish.environment = environment;
+
+	AUTO(json) json_t *network = network_as_shown(json_object_get(call->body, "network"));
+	wish.network = network;
 	TRY(sandbox_give(call->service, &ancestor, &narrowing, wish, &call->record, call->error));
 	return reply_with_sandbox(call, HTTP_STATUS_CREATED);
 }

@@ -21,7 +21,7 @@ json_t *describe_sandbox(const struct service *service, const struct record *rec
 			 bool with_tokens)
 {
 	/* clang-format off */
-	return json_pack("{ss ss ss ss ss ss so so si sI sI sO* sb s{sb ss} s{sb} sn sn ss* ss*}",
+	return json_pack("{ss ss ss ss ss ss so so si sI sI sO* sb s{sb ss} s{sb sO* sO* sO*} sn sn ss* ss*}",
 		"sandboxID", record->id,
 		"templateID", record->template,
 		"clientID", service->replica,
@@ -40,6 +40,9 @@ json_t *describe_sandbox(const struct service *service, const struct record *rec
 			"onTimeout", record->pauses_at_end ? "pause" : "kill",
 		"network",
 			"allowPublicTraffic", record->has_public_ports,
+			"allowOut", json_object_get(record->network, "allowOut"),
+			"denyOut", json_object_get(record->network, "denyOut"),
+			"rules", json_object_get(record->network, "rules"),
 		"pausedRetentionSeconds",
 		"expiresAt",
 		"envdAccessToken", with_tokens ? record->token : NULL,

@@ -13,6 +13,7 @@
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
 #define MAX_HOSTS 256
+#define MAX_HOST_LENGTH 300
 
 /*
  * An address must stand in the ceiling as it is: to name a private one is what grants it. A name
@@ -95,6 +96,25 @@ static void narrow_to(const struct string_list *ceiling, const json_t *hosts,
 	}
 }
 
+/* They are recorded, and a record must stay small. */
+static int check_host(const char *host, const char *key, struct error *error)
+{
+	if (strlen(host) > MAX_HOST_LENGTH)
+		return error_set(error, -EINVAL, "%s: %.100s... is too long for a host", key, host);
+	return 0;
+}
+
+static int check_hosts(const json_t *hosts, const char *key, struct error *error)
+{
+	if (json_array_size(hosts) > MAX_HOSTS)
+		return error_set(error, -E2BIG, "%s has more than %d hosts", key, MAX_HOSTS);
+	for (size_t i = 0; i < json_array_size(hosts); i++) {
+		TRY(json_expect(json_array_get(hosts, i), key, JSON_STRING, error));
+		TRY(check_host(json_string_value(json_array_get(hosts, i)), key, error));
+	}
+	return 0;
+}
+
 static int read_hosts(const struct string_list *ceiling, const json_t *network, bool denies_all,
 		      struct narrowing *narrowing, struct error *error)
 {
@@ -103,10 +123,9 @@ static int read_hosts(const struct string_list *ceiling, const json_t *network, 
 
 	TRY(json_find(network, "allowOut", JSON_ARRAY, &allowed, error));
 	TRY(json_find(network, "denyOut", JSON_ARRAY, &denied, error));
-	if (json_array_size(allowed) > MAX_HOSTS)
-		return error_set(error, -E2BIG, "allowOut has more than %d hosts", MAX_HOSTS);
+	TRY(check_hosts(allowed, "allowOut", error));
+	TRY(check_hosts(denied, "denyOut", error));
 	json_array_foreach(allowed, i, item) {
-		TRY(json_expect(item, "allowOut", JSON_STRING, error));
 		if (!is_under_ceiling(ceiling, json_string_value(item)))
 			return error_set(error, -EACCES,
 					 "the service's policy does not allow %.200s; its operator "
@@ -188,15 +207,37 @@ int network_read(const struct template *template, json_t *network, bool denies_a
 	TRY(json_find(network, "rules", JSON_OBJECT, &hosts, error));
 	if (json_object_size(hosts) == 0)
 		return 0;
+	if (json_object_size(hosts) > MAX_HOSTS)
+		return error_set(error, -E2BIG, "rules has more than %d hosts", MAX_HOSTS);
 	for (i = 0; !narrowing->has_own_egress && i < ceiling->count; i++)
 		string_list_add(&narrowing->egress, string_copy(ceiling->items[i]));
 	narrowing->has_own_egress = true;
 	json_object_foreach(hosts, host, rules) {
+		TRY(check_host(host, "rules", error));
 		TRY(json_expect(rules, "a host's rules", JSON_ARRAY, error));
 		json_array_foreach(rules, i, rule)
 			TRY(read_rule(host, rule, narrowing, error));
 	}
 	return 0;
+}
+
+json_t *network_as_shown(json_t *network)
+{
+	json_t *hosts = json_object_get(network, "rules"), *rules;
+	json_t *shown = json_is_object(hosts) ? json_object() : NULL;
+	json_t *allowed = json_object_get(network, "allowOut");
+	json_t *denied = json_object_get(network, "denyOut");
+	const char *host;
+
+	/* E2B too leaves out a header whose value is a secret, and here each is one. */
+	json_object_foreach(hosts, host, rules) {
+		json_object_set_new(shown, host,
+				    json_array_size(rules) > 0
+					    ? json_pack("[{s{s{}}}]", "transform", "headers")
+					    : json_array());
+	}
+	return json_pack("{sO* sO* so*}", "allowOut", json_is_array(allowed) ? allowed : NULL,
+			 "denyOut", json_is_array(denied) ? denied : NULL, "rules", shown);
 }
 
 /* Changes. */
@@ -236,7 +277,7 @@ static int widen(struct call *call, const struct string_list *wanted)
 		return 0;
 	TRY(named_allow(call->record.id, &added, call->error));
 	call->record.has_network = true;
-	return record_save(call->service, &call->record, call->error);
+	return 0;
 }
 
 int network_update(struct call *call)
@@ -257,5 +298,10 @@ int network_update(struct call *call)
 	TRY(network_read(template, call->body, json_is_false(internet), &narrowing, call->error));
 	TRY(visit_begin(&call->visit, call->record.id, call->error));
 	TRY(widen(call, settings_of(template, &narrowing)));
+
+	AUTO(json) json_t *shown = network_as_shown(call->body);
+	struct record changed = call->record;
+	changed.network = shown;
+	TRY(record_save(call->service, &changed, call->error));
 	return exchange_reply(&call->http, HTTP_STATUS_NO_CONTENT, NULL);
 }
