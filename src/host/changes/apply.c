@@ -10,6 +10,7 @@
 #include "host/changes/install.h"
 #include "host/changes/plan.h"
 #include "host/changes/sparse.h"
+#include "host/changes/times.h"
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE};
 
@@ -487,5 +488,6 @@ long changes_apply(struct change_set *set, const struct apply_choices *choices, 
 	mode_t mask = umask(0);
 	int result = carry_out(&maker, error);
 	umask(mask);
+	times_bring_forward(&maker.plan);
 	return result;
 }

@@ -1,6 +1,7 @@
 #include "host/changes/apply.h"
 #include "host/changes/checkpoint.h"
 #include "host/changes/command_line.h"
+#include "host/changes/snapshot_save.h"
 #include "host/changes/unfinished.h"
 #include "host/held/held.h"
 #include "host/sandbox/named/state.h"
@@ -65,10 +66,13 @@ struct live_apply {
 	struct live_changes *live;
 };
 
-static int note_unfinished(void *context, struct error *error)
+/* So that the next apply can finish this one. */
+static int keep_save(void *context, struct error *error)
 {
 	const struct live_apply *apply = context;
 
+	if (apply->request->line.is_snapshot)
+		return snapshot_save_keep(apply->request->line.directory, apply->live, error);
 	return unfinished_apply_begin(apply->request->sandbox.path, apply->live,
 				      &apply->request->choices, error);
 }
@@ -97,27 +101,30 @@ static long load_and_apply(struct request *request, size_t *applied, struct erro
 	/* To ask for held writes is to consent, though all are protected. */
 	if (is_for_held)
 		string_list_add(&choices->unprotected, string_copy("/"));
-	/* A running sandbox's save is gone afterwards, so nothing is kept in it or resumed from it.
-	 */
-	choices->keeps_old_files = !live.saver && !is_for_held;
-	choices->runs_to_the_end = live.saver;
+
+	bool is_running = live.saver && request->line.sandbox;
+	/* Only a directory of the user's own is sure to be there afterwards. */
+	choices->keeps_old_files = !is_running && !is_for_held && !request->line.is_snapshot;
+	choices->runs_to_the_end = is_running;
 
 	struct apply_choices noting = *choices;
-	noting.before_writing = live.saver && request->line.sandbox ? note_unfinished : NULL;
+	noting.before_writing = live.saver ? keep_save : NULL;
 	noting.context = &(struct live_apply){request, &live};
 
 	long conflicts = changes_apply(&set, &noting, applied, error);
 	if (choices->dry_run || conflicts > 0)
 		return conflicts;
-	if (live.saver) {
+	if (is_running) {
 		struct error unsaved;
 
 		unfinished_apply_end(&live, conflicts);
 		live_changes_settle(&live, &set);
-		if (request->line.sandbox && checkpoint_renew(request->sandbox.path, &unsaved) < 0)
+		if (checkpoint_renew(request->sandbox.path, &unsaved) < 0)
 			log_message("%s", unsaved.message);
 	} else if (is_for_held && conflicts == 0) {
 		return held_forget(&set, error);
+	} else if (request->line.is_snapshot) {
+		snapshot_save_release(request->line.directory, &set);
 	} else if (conflicts == 0) {
 		change_set_note_applied(&set);
 	}

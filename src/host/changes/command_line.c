@@ -4,6 +4,7 @@
 
 #include "base/path_text.h"
 #include "host/changes/protection.h"
+#include "host/changes/snapshot_save.h"
 #include "host/held/held.h"
 #include "host/sandbox/named/snapshot_files.h"
 #include "host/sandbox/named/state.h"
@@ -36,6 +37,7 @@ int command_line_read(struct command_line *line, const char *command,
 			error, -EINVAL,
 			"no directory of changes, and no --sandbox; see 'sentry %s --help'",
 			command);
+	line->is_snapshot = line->directory && is_snapshot(line->directory);
 	for (; *word; word++)
 		TRY(command_line_add_path(&line->paths, *word, error));
 	return 0;
@@ -74,6 +76,19 @@ static int load_from_sandbox(const char *name, bool to_apply, struct live_change
 	return change_set_load(live->directory, set, error);
 }
 
+static int load_from_snapshot(const char *snapshot, struct live_changes *live,
+			      struct change_set *set, struct error *error)
+{
+	AUTO(string) char *save = snapshot_save_find(snapshot);
+	const char *sandbox;
+
+	if (save)
+		return load_saved(save, set, error);
+	TRY(snapshot_files_open(snapshot, NEEDS_CHANGED_MOUNTS, &sandbox, error));
+	/* Nothing runs in that sandbox, so it need not hear of an apply. */
+	return load_from_sandbox(sandbox, false, live, set, error);
+}
+
 int command_line_load(const struct command_line *line, bool to_apply, struct live_changes *live,
 		      struct change_set *set, struct error *error)
 {
@@ -81,10 +96,7 @@ int command_line_load(const struct command_line *line, bool to_apply, struct liv
 		return held_load(set, error);
 	if (line->sandbox)
 		return load_from_sandbox(line->sandbox, to_apply, live, set, error);
-	if (!is_snapshot(line->directory))
-		return load_saved(line->directory, set, error);
-
-	const char *sandbox;
-	TRY(snapshot_files_open(line->directory, NEEDS_CHANGED_MOUNTS, &sandbox, error));
-	return load_from_sandbox(sandbox, to_apply, live, set, error);
+	if (line->is_snapshot)
+		return load_from_snapshot(line->directory, live, set, error);
+	return load_saved(line->directory, set, error);
 }

@@ -10,6 +10,7 @@ struct command_line {
 	const char *sandbox;
 	const char *directory;	  /* the first argument that is no option */
 	struct string_list paths; /* the others, as command_line_add_path() makes them */
+	bool is_snapshot;	  /* of the directory */
 };
 
 /* Takes the operands, and the flag that says whose changes are meant. */

@@ -16,6 +16,7 @@ struct level {
 	struct level *top; /* of its work tree: no rule from above that counts */
 	char *path;
 	size_t ignored_length;
+	bool has_repository;
 	bool is_in_git; /* where no rule counts */
 	struct string_list rules;
 	struct staged hosts_index, guests_index; /* at the top of a work tree */
@@ -122,6 +123,7 @@ static void enter(struct ignore_walk *walk, char *path)
 		AUTO(string) char *excludes = path_normalized(repository, "info/exclude");
 
 		level->top = level;
+		level->has_repository = true;
 		level->ignored_length = 0;
 		read_indexes(walk, level, repository);
 		read_rules(walk, level, excludes);
@@ -179,4 +181,11 @@ size_t ignore_walk_judge(struct ignore_walk *walk, const struct change *change)
 		!is_file_or_link(change->before.mode) && !is_file_or_link(change->after.mode);
 	size_t length = judge_name(walk->deepest, path, is_directory);
 	return length && !is_tracked(walk->deepest->top, path) ? length : 0;
+}
+
+const char *ignore_walk_repository(const struct ignore_walk *walk)
+{
+	const struct level *top = walk->deepest->top;
+
+	return top->has_repository ? top->path : NULL;
 }

@@ -19,3 +19,5 @@ DEFINE_AUTO(ignore_walk, struct ignore_walk *, ignore_walk_destroy);
  * 0 if it is not ignored. It is fastest for changes in their order.
  */
 size_t ignore_walk_judge(struct ignore_walk *walk, const struct change *change);
+/* The top of the work tree that holds the path last judged, or NULL. */
+const char *ignore_walk_repository(const struct ignore_walk *walk);

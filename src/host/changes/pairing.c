@@ -83,7 +83,11 @@ static bool has_arrived(const struct report *report, const struct reported_file 
 		return false;
 	if (!present->state.content && !same_inode(&here.state, &source->state))
 		return false;
-	return host_file_matches(&here, &present->state, report->contents) == 1;
+
+	/* That apply may have brought the time forward: see times.h. */
+	struct file_state wanted = present->state;
+	wanted.modified = MAX(wanted.modified, here.state.modified);
+	return host_file_matches(&here, &wanted, report->contents) == 1;
 }
 
 /* Gives its own content to a hard link that the guest made to a file of the host's. */

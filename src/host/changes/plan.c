@@ -9,6 +9,7 @@
 #include "base/path_text.h"
 #include "base/siphash.h"
 #include "host/changes/git_notes.h"
+#include "host/changes/times.h"
 
 #define MAX_CONFLICTS_SHOWN 50
 #define HOST_CHANGED_IT "the host has changed it since the run"
@@ -206,10 +207,14 @@ static int is_as_expected(const struct plan *plan, const struct change *change,
 static int is_made(const struct plan *plan, const struct change *change, const struct step *step,
 		   const struct host_file *file)
 {
+	struct file_state wanted = change->after;
+
 	if (step->moving == AT_SOURCE || step->moving == WAITING ||
 	    (change_moves_old_file(change) && host_file_is(file, &change->before)))
 		return 0;
-	return host_file_matches(file, &change->after, plan->set->contents);
+	if (time_was_brought_forward(change, file))
+		wanted.modified = file->state.modified;
+	return host_file_matches(file, &wanted, plan->set->contents);
 }
 
 static bool needs_consent(const struct plan *plan, const struct change *change)

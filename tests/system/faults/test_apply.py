@@ -14,14 +14,14 @@ BEFORE = """mkdir -p src/deep; for n in 1 2 3 4 5 6; do seq ${n}000 > src/$n; do
     seq 30000 > large; echo a > a; echo b > b; echo c > src/deep/c; ln -s a link"""
 EDITS = """mv src lib; for n in 1 2 3; do seq ${n}500 > lib/$n; done; rm lib/4; seq 2 40000 > large
     mv a swap; mv b a; mv swap b; ln -sf b link; mkdir new; seq 5000 > new/one; ln new/one two"""
-SOURCES = {"saved": ["../out"], "sandbox": ["--sandbox", "box"]}
+SOURCES = {"saved": ["../out"], "sandbox": ["--sandbox", "box"], "snapshot": ["../snapshot"]}
 each_source = pytest.mark.parametrize("source", SOURCES)
 
 
 def prepare(sentry, project, source):
     """Returns the tree as it is, and as it should become."""
     for path in project.parent.iterdir():
-        if path.name in ("project", "expected", "out"):
+        if path.name in ("project", "expected", "out", "snapshot"):
             shutil.rmtree(path)
     for name, script in ("project", BEFORE), ("expected", f"{BEFORE}; {EDITS}"):
         (project.parent / name).mkdir()
@@ -30,6 +30,9 @@ def prepare(sentry, project, source):
         sentry.output("--changes", "../out", "sh", "-ec", EDITS)
     else:
         sentry.create().sh(EDITS)
+    if source == "snapshot":
+        succeed(sentry, "snapshot", "box", "../snapshot")
+        succeed(sentry, "rm", "--force", "box")
     return snapshot(project), snapshot(project.parent / "expected")
 
 
@@ -41,6 +44,7 @@ def assert_it_can_be_finished(sentry, project, source, result, before, after):
     assert snapshot(project) == after and (project / "two").samefile(project / "new/one")
     if source == "sandbox":
         succeed(sentry, "rm", "box")
+    assert sentry.command("ls", "--quiet").stdout == ""
 
 
 @each_source
@@ -67,3 +71,19 @@ def test_the_disk_is_full_under_an_apply(cramped, source, unit, growth):
         assert_it_can_be_finished(cramped, project, source, result, *trees)
         if result.returncode == 0:
             break
+
+
+def test_a_snapshots_save_is_kept_only_while_it_is_needed(sentry):
+    sentry.directory /= "project"
+    for _ in range(2):
+        _, after = prepare(sentry, sentry.directory, "snapshot")
+        succeed(sentry, "apply", "--skip", "large", "../snapshot")
+        for count in "1 change", "0 changes":
+            assert sentry.command("apply", "../snapshot").stdout == f"applied {count}\n"
+        assert snapshot(sentry.directory) == after
+        assert len(list(sentry.state.glob("applies/*"))) == 1
+    shutil.rmtree(sentry.directory / "../snapshot")
+    sentry.create().sh("echo more >> large")
+    succeed(sentry, "snapshot", "box", "../snapshot")
+    succeed(sentry, "apply", "../snapshot")
+    assert list(sentry.state.glob("applies/*")) == []

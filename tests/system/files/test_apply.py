@@ -69,17 +69,6 @@ def test_overwriting_a_newer_version_than_the_guest_read_is_a_conflict(sentry, p
     assert summary(sentry)[:2] == ["rename moved (from numbers)", "modify [conflict] src/a"]
 
 
-def test_modification_times_are_the_guests(sentry, project):
-    result = save(sentry, "echo new > new; echo more >> src/a; touch -d @-1.5 numbers; "
-                  "mv one moved; cp private t; mv t private; mkdir d; ln -s x d/link; "
-                  "touch -h -d @7 d/link d; "
-                  "stat -c '%n %y' new src/a numbers moved private d d/link")
-    assert apply(sentry) == "applied 5 changes\n"
-    names = [line.split()[0] for line in result.stdout.splitlines()]
-    assert subprocess.check_output(["stat", "-c", "%n %y", *names], cwd=project, text=True,
-                                   env={"TZ": "UTC"}) == result.stdout
-
-
 def private_acl():
     """The owner and user 4242 may read and write, and the group may not."""
     entries = [(1, 7, -1), (2, 6, 4242), (4, 0, -1), (16, 6, -1), (32, 0, -1)]

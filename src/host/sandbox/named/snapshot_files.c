@@ -28,13 +28,15 @@ static int arrange_removal(struct error *error)
 	int ends[2];
 	char byte;
 
-	if (pipe2(ends, O_CLOEXEC) < 0 || (remover = fork()) < 0)
+	/* Without FD_CLOEXEC, the launcher closes it as one of its caller's. */
+	if (pipe(ends) < 0 || (remover = fork()) < 0)
 		return error_from_errno(error, "cannot start a process");
 	if (remover == 0) {
 		setsid();
 		close(ends[1]);
-		if (read(ends[0], &byte, sizeof(byte)) == 0 &&
-		    named_remove(sandbox, true, error) < 0)
+
+		int result = read(ends[0], &byte, 1) == 0 ? named_remove(sandbox, true, error) : 0;
+		if (result < 0 && result != -ENOENT)
 			log_message("%s", error->message);
 		_exit(0);
 	}
@@ -55,7 +57,9 @@ int snapshot_files_open(const char *path, enum needs_scope needs, const char **n
 	snprintf(sandbox, sizeof(sandbox), "snapshot-%016" PRIx64, random_u64());
 	TRY(arguments_parse(&arguments, &run_grammar, words, error));
 	TRY(run_options_read(&options, &arguments, NULL, error));
+	TRY(arrange_removal(error));
 	TRY(named_restore(sandbox, &options, path, &choices, error));
+	fcntl(lifeline, F_SETFD, FD_CLOEXEC);
 	*name = sandbox;
-	return arrange_removal(error);
+	return 0;
 }
