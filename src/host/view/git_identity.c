@@ -10,7 +10,7 @@
 #define MAX_INCLUDES 100
 
 struct identity {
-	char *name, *email;
+	char *name, *email, *default_branch;
 	const char *git_directory;
 	const char *directory; /* of the file that is being read */
 	unsigned depth, includes;
@@ -20,6 +20,7 @@ static void identity_cleanup(struct identity *identity)
 {
 	free(identity->name);
 	free(identity->email);
+	free(identity->default_branch);
 }
 
 static void take_setting(void *context, const char *key, const char *subsection, const char *value);
@@ -75,6 +76,8 @@ static void take_setting(void *context, const char *key, const char *subsection,
 		keep(&identity->name, value);
 	else if (!*subsection && strcmp(key, "user.email") == 0)
 		keep(&identity->email, value);
+	else if (!*subsection && strcmp(key, "init.defaultbranch") == 0)
+		keep(&identity->default_branch, value);
 }
 
 static void read_callers_settings(struct identity *identity)
@@ -115,16 +118,19 @@ void git_identity_add(struct view_plan *plan, const char *git_directory)
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
 		plan_pass_variable(plan, variables[i]);
 	read_callers_settings(&identity);
-	if (!identity.name && !identity.email)
+	if (!identity.name && !identity.email && !identity.default_branch)
 		return;
 
 	FILE *file = must_have(open_memstream(&text, &length));
 	fputs("[user]\n", file);
 	write_setting(file, "name", identity.name);
 	write_setting(file, "email", identity.email);
+	if (identity.default_branch)
+		fputs("[init]\n", file);
+	write_setting(file, "defaultBranch", identity.default_branch);
 	if (fclose(file) == 0)
-		plan_add_default(plan,
-				 &(struct view_entry){
-					 VIEW_TEXT, target, must_have(text), .owned_by_guest = true,
-					 .reason = "your name and address for git, and no more"});
+		plan_add_default(
+			plan, &(struct view_entry){
+				      VIEW_TEXT, target, must_have(text), .owned_by_guest = true,
+				      .reason = "your name, address and default branch for git"});
 }

@@ -83,3 +83,8 @@ def test_a_conditional_address_is_the_one_that_git_would_use(caller):
         project = caller.mkdir(caller.home / place / "project")
         expected = on_host(caller, "git init -q; git config user.email", cwd=project)
         assert caller.sh("git config user.email", cwd=project) == expected
+
+
+def test_git_init_uses_your_default_branch(caller):
+    on_host(caller, "git config --global init.defaultBranch trunk")
+    assert caller.sh("git init -q /tmp/r; git -C /tmp/r symbolic-ref HEAD") == "refs/heads/trunk\n"
