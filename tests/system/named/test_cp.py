@@ -98,6 +98,25 @@ def test_the_project_can_be_copied_onto_and_into_itself(sentry, flags):
     assert (sentry.directory / "file").read_text() == box.sh("cat file") == "kept"
 
 
+@pytest.mark.parametrize("source, target", [(".", "."), (".env", "."), ("/tmp/empty", ".env")])
+@pytest.mark.parametrize("edit", ["true", "echo B=2 >> .env"])
+def test_credentials_are_not_replaced_by_their_masked_form(sentry, source, target, edit):
+    files = {".env": "A=secret\n", ".npmrc": "_auth=secret\nfund=false\n"}
+    for name, text in files.items():
+        (sentry.directory / name).write_text(text)
+    sentry.create().sh(f": > /tmp/empty; {edit}")
+    assert ".env may hold credentials that the sandbox's copy lacks" in \
+        refused(sentry, f"box:{source}", target)
+    assert {path.name: path.read_text() for path in sentry.directory.iterdir()} == files
+
+
+def test_credentials_that_the_guest_made_can_be_copied_again(sentry, box, outside):
+    box.sh("echo A=1 > /tmp/.env")
+    for _ in range(2):
+        cp(sentry, "box:/tmp/.env", outside)
+    assert (outside / ".env").read_text() == "A=1\n"
+
+
 def test_no_symlink_steers_a_write_on_the_host(sentry, box, outside):
     victim, out = outside / "victim", outside / "out"
     victim.mkdir(0o700)

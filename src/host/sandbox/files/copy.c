@@ -4,8 +4,11 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "base/host_fd.h"
+#include "base/host_io.h"
 #include "base/random.h"
 #include "base/zeros.h"
+#include "gofer/credentials.h"
 #include "host/sandbox/files/trees.h"
 
 #define MAX_LINKS_FOLLOWED 40
@@ -187,6 +190,30 @@ static int make_leaf(struct copy *copy, const struct place *source, const struct
 					: make_file(copy, source, target);
 }
 
+/* Both are on the host. The replacement may be the masked form that a sandbox has of the target. */
+static bool would_lose_credentials(const struct place *target, const struct place *replacement)
+{
+	const char *slash = strrchr(target->name, '/');
+	enum credential_kind kind = credential_kind_of(slash ? slash + 1 : target->name);
+	AUTO(fd) int old = kind == CREDENTIAL_NONE ? -ENOENT : open_place(target, O_RDONLY);
+	struct masked_text masked;
+
+	if (old == -ENOENT || old == -ELOOP)
+		return false;
+	if (old < 0 || credential_mask(kind, old, &masked) < 0)
+		return true;
+	if (!masked.differs)
+		return false;
+
+	AUTO(fd) int new = open_place(replacement, O_RDONLY);
+	AUTO(text) struct text before = {0}, after = {0};
+
+	return new < 0 || lseek(old, 0, SEEK_SET) < 0 ||
+	       host_read_all(old, CREDENTIAL_MAX_BYTES, &before) < 0 ||
+	       host_read_all(new, CREDENTIAL_MAX_BYTES, &after) < 0 ||
+	       before.length != after.length || memcmp(before.data, after.data, before.length) != 0;
+}
+
 /* The old file stays whole until the new one is. It may even be the source, seen through a mount.
  */
 static int replace_leaf(struct copy *copy, const struct place *source, const struct place *target,
@@ -200,6 +227,14 @@ static int replace_leaf(struct copy *copy, const struct place *source, const str
 	struct place beside = {target->files, target->at, name, target->shown};
 
 	TRY(make_leaf(copy, source, &beside, status));
+	if (target->files->connection < 0 && would_lose_credentials(target, &beside)) {
+		files_remove(target->files, target->at, name, 0);
+		return error_set(
+			copy->error, -EPERM,
+			"%s may hold credentials that the sandbox's copy lacks; to replace "
+			"it, remove it first",
+			target->shown);
+	}
 
 	int result = files_rename(target->files, target->at, name, target->name);
 	if (result < 0)
