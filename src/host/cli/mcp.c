@@ -27,7 +27,7 @@ static int create(const struct arguments *arguments, const char *name, struct er
 		return error_set(error, -EINVAL,
 				 "--max-output does not apply here, since each tool cuts its own; "
 				 "leave it out");
-	TRY(run_options_to_spec(&options, &spec, error));
+	TRY(named_options_to_spec(&options, &spec, error));
 	if (arguments_switch(arguments, "explain")) {
 		explain_sandbox(&spec);
 		return 0;

@@ -11,20 +11,13 @@
 #include "host/sandbox/once.h"
 #include "host/view/explain.h"
 
-static int read_spec(const struct arguments *arguments, char *const *program,
-		     struct sandbox_spec *spec, struct error *error)
-{
-	AUTO(run_options) struct run_options options = {0};
-
-	TRY(run_options_read(&options, arguments, program, error));
-	return run_options_to_spec(&options, spec, error);
-}
-
 static int explain(const struct arguments *arguments, char *const *program, struct error *error)
 {
+	AUTO(run_options) struct run_options options = {0};
 	AUTO(spec) struct sandbox_spec spec = {0};
 
-	TRY(read_spec(arguments, program, &spec, error));
+	TRY(run_options_read(&options, arguments, program, error));
+	TRY(run_options_to_spec(&options, &spec, error));
 	explain_sandbox(&spec);
 	return 0;
 }
@@ -57,6 +50,7 @@ static int run(const struct arguments *arguments, struct error *error)
 
 static int create(const struct arguments *arguments, struct error *error)
 {
+	AUTO(run_options) struct run_options options = {0};
 	AUTO(spec) struct sandbox_spec spec = {0};
 	const char *name = arguments->operands[0];
 	const struct given_flag *from = arguments_find(arguments, "from");
@@ -67,15 +61,16 @@ static int create(const struct arguments *arguments, struct error *error)
 		return error_set(error, -EINVAL, "--%s needs --from",
 				 choices.verify ? "verify" : "files-only");
 	TRY(named_check_name(name, error));
-	if (arguments_switch(arguments, "explain"))
-		return explain(arguments, NULL, error);
+	TRY(run_options_read(&options, arguments, NULL, error));
+	if (arguments_switch(arguments, "explain")) {
+		TRY(named_options_to_spec(&options, &spec, error));
+		explain_sandbox(&spec);
+		return 0;
+	}
 	if (from) {
-		AUTO(run_options) struct run_options options = {0};
-
-		TRY(run_options_read(&options, arguments, NULL, error));
 		TRY(named_restore(name, &options, from->value, &choices, error));
 	} else {
-		TRY(read_spec(arguments, NULL, &spec, error));
+		TRY(named_options_to_spec(&options, &spec, error));
 		TRY(named_create(name, &spec, error));
 	}
 	puts(name);

@@ -88,3 +88,10 @@ int run_options_to_spec(struct run_options *options, struct sandbox_spec *spec, 
 	TRY(build_process(options, &image, home, spec, error));
 	return run_view_build(options, &users, &image, home, spec, error);
 }
+
+int named_options_to_spec(struct run_options *options, struct sandbox_spec *spec,
+			  struct error *error)
+{
+	options->given.is_named = true;
+	return run_options_to_spec(options, spec, error);
+}

@@ -88,7 +88,7 @@ int template_spec(const struct template *template, const struct narrowing *narro
 		options.has_uid = options.has_gid = true;
 		given->uid = given->gid = DEFAULT_USER_ID;
 	}
-	TRY(run_options_to_spec(&options, spec, error));
+	TRY(named_options_to_spec(&options, spec, error));
 	if (!has_own_root(&options))
 		accounts_replace(spec);
 	return 0;

@@ -41,7 +41,7 @@ void spec_add_view(struct sandbox_spec *spec, const struct view_entry *entry)
 bool spec_keeps_writes(const struct sandbox_spec *spec, const struct view_entry *entry)
 {
 	return entry->kind == VIEW_READ_WRITE ||
-	       (spec->rules.changes && view_has_changes_to_save(entry));
+	       ((spec->rules.changes || spec->is_named) && view_has_changes_to_save(entry));
 }
 
 static int compare_targets(const void *first, const void *second)

@@ -201,7 +201,8 @@ static void explain_records(const struct sandbox_spec *spec)
 			print_row(records[i].path, "written", records[i].flag);
 	}
 	if (!spec->rules.changes)
-		print_row("writes to copy-on-write mounts", "thrown away", "by default");
+		print_row("writes to copy-on-write mounts",
+			  spec->is_named ? "kept to apply" : "thrown away", "by default");
 }
 
 void explain_sandbox(const struct sandbox_spec *spec)

@@ -289,6 +289,19 @@ def test_git_adds_no_masked_file(sentry, first, start, saves):
     assert on_host(sentry, "cat main/.git/info/exclude") == before + "mine\n" * ("mine" in first)
 
 
+@pytest.mark.parametrize("copied", [False, True])
+def test_git_adds_no_masked_file_in_a_named_sandbox(sentry, copied):
+    on_host(sentry, f"git init -q; echo {SECRET} > .env; echo 1 > a")
+    box = sentry.create()
+    if copied:
+        snapshot = f"{sentry.directory}-snapshot"
+        assert sentry.command("snapshot", "box", snapshot).returncode == 0
+        box = sentry.create("--from", snapshot, name="copy")
+    box.sh(f"git add -A; {GIT} commit -qm one")
+    assert sentry.command("apply", "--sandbox", "copy" if copied else "box").returncode == 0
+    assert on_host(sentry, "git checkout -q .; git ls-files; cat .env") == f"a\n{SECRET}\n"
+
+
 def test_a_file_of_gits_that_the_guest_enlarges_cannot_fill_the_gofer(sentry):
     on_host(sentry, f"git init -q; echo {SECRET} > .env")
     script = "truncate -s {} .git/info/exclude; cat .git/info/exclude | tail -c 6"

@@ -66,7 +66,7 @@ int named_restore(const char *name, struct run_options *options, const char *pat
 	TRY(snapshot_open(path, choices->verify, &snapshot, error));
 	snapshot.source.kind = choices->files_only ? RESTORE_FILES : RESTORE_COPY;
 	adopt_image(&snapshot, options);
-	TRY(run_options_to_spec(options, &spec, error));
+	TRY(named_options_to_spec(options, &spec, error));
 
 	int result = needs_check(snapshot.manifest, &spec,
 				 choices->files_only ? choices->needs : NEEDS_ALL, error)
