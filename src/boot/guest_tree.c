@@ -19,6 +19,7 @@
 #include "vfs/vfs.h"
 
 #define PSEUDO_FS_FLAGS (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+#define PROPAGATION_FLAGS (MS_SHARED | MS_UNBINDABLE)
 #define BOUND_DEVICE_MODE 0666
 
 struct builder {
@@ -117,7 +118,7 @@ MAY_BLOCK static int create_filesystem(struct builder *builder, const struct vie
 static unsigned long mount_flags(const struct view_entry *entry)
 {
 	if (entry->configured.type)
-		return entry->configured.flags;
+		return entry->configured.flags & ~PROPAGATION_FLAGS;
 	switch (entry->kind) {
 	case VIEW_READ_ONLY:
 		return MS_RELATIME | MS_NODEV | MS_NOSUID | MS_RDONLY;
@@ -150,12 +151,21 @@ static int mount_root(struct builder *builder, struct filesystem *fs, const char
 	return setup_caller_init(&builder->root, builder->tree->fs, 0, 0);
 }
 
+static int set_propagation(struct caller *root, const char *path, unsigned long type)
+{
+	AUTO(path) struct path mounted = {0};
+
+	TRY(path_lookup(root, NULL, path, LOOKUP_FOLLOW, &mounted));
+	return vfs_set_propagation(root, &mounted, type, false);
+}
+
 MAY_BLOCK static int mount_entry(struct builder *builder, const struct view_entry *entry,
 				 const char *path)
 {
 	struct guest_tree *tree = builder->tree;
 	struct filesystem **fs = &tree->filesystems[entry - tree->spec->view];
 	unsigned long flags = mount_flags(entry) | (entry->noexec ? MS_NOEXEC : 0);
+	unsigned long propagation = entry->configured.flags & PROPAGATION_FLAGS;
 	const char *source = entry->configured.type;
 
 	TRY(create_filesystem(builder, entry, fs));
@@ -163,7 +173,8 @@ MAY_BLOCK static int mount_entry(struct builder *builder, const struct view_entr
 		source = (*fs)->ops->type_name;
 	if (!tree->fs)
 		return mount_root(builder, *fs, source, flags);
-	return setup_mount(&builder->root, path, (*fs)->root, source, flags);
+	TRY(setup_mount(&builder->root, path, (*fs)->root, source, flags));
+	return propagation ? set_propagation(&builder->root, path, propagation) : 0;
 }
 
 /* The node is in a filesystem of its own, since an image's /dev may hold anything. */
@@ -259,11 +270,17 @@ static int add_device_node(struct builder *builder, const struct view_entry *ent
 {
 	const struct configured_mount *node = &entry->configured;
 	AUTO(setup_caller) struct caller owner = {0};
+	AUTO(path) struct path present = {0};
 
 	TRY(setup_caller_init(&owner, builder->tree->fs, node->uid, node->gid));
 
 	int result = setup_node(&owner, entry->target, S_IFCHR | entry->mode, node->device);
-	return result == -EEXIST ? 0 : result;
+	if (result != -EEXIST)
+		return result;
+	TRY(path_lookup(&owner, NULL, entry->target, LOOKUP_FOLLOW, &present));
+
+	const struct inode *inode = path_inode(&present);
+	return S_ISCHR(inode->mode) && inode->device == node->device ? 0 : -EEXIST;
 }
 
 /* The whole view. */

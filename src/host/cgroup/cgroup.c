@@ -207,7 +207,16 @@ int cgroup_update(const struct cgroup *group, const struct cgroup_limits *limits
 {
 	AUTO(string_list) struct string_list settings = {0};
 	struct cgroup_limits whole = *limits;
+	int64_t used = 0;
 
+	/* v1 refuses such a limit by itself. v2 would kill to meet it. */
+	if (limits->checks_memory_use && group->v2)
+		keep_current(group, "memory.current", 0, &used);
+	if (limits->memory > 0 && limits->memory < used)
+		return error_set(
+			error, -EBUSY,
+			"linux.resources.memory.limit: it is below the %lld bytes that are in use",
+			(long long)used);
 	/* These are set in pairs, and a change may name only one of the two. */
 	if (whole.cpu_quota != 0 || whole.cpu_period != 0) {
 		keep_current(group, group->v2 ? "cpu.max" : "cpu.cfs_quota_us", 0,

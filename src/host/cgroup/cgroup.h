@@ -19,6 +19,7 @@ struct cgroup_limits {
 	bool has_swappiness;
 	int64_t swappiness;
 	bool disable_oom_killer;
+	bool checks_memory_use; /* an update refuses a limit below what is in use */
 
 	int64_t cpu_shares;			  /* on the scale of v1, where 1024 is usual */
 	int64_t cpu_quota, cpu_period, cpu_burst; /* microseconds */

@@ -68,6 +68,8 @@ static int read_numbers(const json_t *resources, struct cgroup_limits *limits, s
 	limits->has_swappiness = value && limits->swappiness >= 0;
 	TRY(json_find(resources, "memory.disableOOMKiller", JSON_TRUE, &value, error));
 	limits->disable_oom_killer = json_is_true(value);
+	TRY(json_find(resources, "memory.checkBeforeUpdate", JSON_TRUE, &value, error));
+	limits->checks_memory_use = json_is_true(value);
 	return 0;
 }
 

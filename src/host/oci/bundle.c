@@ -1,16 +1,17 @@
 #include "host/oci/bundle.h"
-#include "host/cgroup/oci_resources.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #include "base/device_numbers.h"
 #include "base/linux_constants.h"
+#include "host/cgroup/oci_resources.h"
 #include "host/oci/container_view.h"
 #include "host/oci/engine_json.h"
 #include "host/oci/mount_config.h"
 #include "host/oci/namespace_config.h"
 #include "host/oci/schema.h"
+#include "host/oci/security_labels.h"
 #include "host/state/home.h"
 
 static int check_version(const json_t *config, struct error *error)
@@ -87,14 +88,14 @@ static int check_config(struct bundle *bundle, const char *root, bool needs_netw
 	TRY(check_name(config, "hostname", error));
 	TRY(check_name(config, "domainname", error));
 	TRY(process_config_read(json_at(config, "process"), &bundle->process, error));
-	TRY(process_config_check_profile(json_at(config, "process"), error));
+	TRY(security_labels_check(json_at(config, "process"), error));
 	TRY(check_propagation(config, error));
 	TRY(check_devices(config, error));
 	bundle->spec.uid = bundle->process.command.identity.uid;
 	bundle->spec.gid = bundle->process.command.identity.gid;
 	TRY(namespace_config_read(bundle, root, needs_network, error));
-	bundle->spec.apparmor_profile = process_config_choose_profile(json_at(config, "process"),
-								      bundle->sandbox_id != NULL);
+	bundle->spec.apparmor_profile = security_labels_choose_profile(json_at(config, "process"),
+								       bundle->sandbox_id != NULL);
 	list_sysctls(bundle);
 	return container_view_read(bundle, error);
 }

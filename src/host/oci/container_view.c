@@ -121,6 +121,10 @@ static int add_mount(struct bundle *bundle, const struct mount_config *mount, si
 	if (mount->wants_propagation)
 		report_warning("mounts[%zu].options: the host's later mounts may not be seen at %s",
 			       index, mount->destination);
+	if (mount->wants_sync)
+		report_warning("mounts[%zu].options: as on Linux, a bind mount is synchronous only "
+			       "if the host's filesystem is",
+			       index);
 	if (mount->kind == MOUNT_HOST)
 		return add_host_tree(bundle, entry, source_field, mount->source, error);
 	if (mount->kind == MOUNT_EMPTY || mount->kind == MOUNT_CGROUP)

@@ -81,13 +81,13 @@ static int print_features(const struct oci_call *call, struct error *error)
 		json_array_append_new(capabilities,
 				      json_sprintf("CAP_%s", capability_name(number)));
 
-	json_t *sandbox =
-		json_pack("{s[sssssss] so s{sb sb sb sb} so s{sb} s{sb} s{sb} s{s{sb}}}",
-			  "namespaces", "cgroup", "ipc", "mount", "network", "pid", "user", "uts",
-			  "capabilities", capabilities, "cgroup", "v1", true, "v2", true, "systemd",
-			  true, "systemdUser", true, "seccomp", seccomp_profile_features(),
-			  "apparmor", "enabled", false, "selinux", "enabled", false, "intelRdt",
-			  "enabled", false, "mountExtensions", "idmap", "enabled", false);
+	json_t *sandbox = json_pack("{s[ssssssss] so s{sb sb sb sb} so s{sb} s{sb} s{sb} s{s{sb}}}",
+				    "namespaces", "cgroup", "ipc", "mount", "network", "pid",
+				    "time", "user", "uts", "capabilities", capabilities, "cgroup",
+				    "v1", true, "v2", true, "systemd", true, "systemdUser", true,
+				    "seccomp", seccomp_profile_features(), "apparmor", "enabled",
+				    true, "selinux", "enabled", false, "intelRdt", "enabled", false,
+				    "mountExtensions", "idmap", "enabled", false);
 	return print_json(json_pack("{ss ss s[ssssss] so so}", "ociVersionMin", "1.0.0",
 				    "ociVersionMax", OCI_VERSION, "hooks", "prestart",
 				    "createRuntime", "createContainer", "startContainer",

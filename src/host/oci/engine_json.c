@@ -97,17 +97,22 @@ static int add_place_of_fault(const struct text *text, struct error *error)
 	return error_set(error, -EINVAL, "%s, in %s", cause.message, text_string(&name));
 }
 
-int oci_read_json(const char *path, json_t **root, struct error *error)
+int oci_read_json_fd(int fd, const char *name, json_t **root, struct error *error)
 {
-	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	AUTO(text) struct text raw = {0};
 	AUTO(text) struct text text = {0};
 
-	if (fd < 0)
-		return error_from_errno(error, "%s", path);
-	TRY(json_read_text(fd, path, &raw, error));
+	TRY(json_read_text(fd, name, &raw, error));
 	copy_with_signed_numbers(&raw, &text);
-	if (json_read_bytes(text_string(&text), text.length, path, root, error) < 0)
+	if (json_read_bytes(text_string(&text), text.length, name, root, error) < 0)
 		return add_place_of_fault(&text, error);
 	return 0;
+}
+
+int oci_read_json(const char *path, json_t **root, struct error *error)
+{
+	AUTO(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? error_from_errno(error, "%s", path)
+		      : oci_read_json_fd(fd, path, root, error);
 }

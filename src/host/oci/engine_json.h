@@ -8,3 +8,4 @@
  * those above INT64_MAX come out as the negative number with the same bits.
  */
 int oci_read_json(const char *path, json_t **root, struct error *error);
+int oci_read_json_fd(int fd, const char *name, json_t **root, struct error *error);

@@ -6,6 +6,7 @@
 #include "host/oci/monitor.h"
 #include "host/oci/preserved_fds.h"
 #include "host/oci/schema.h"
+#include "host/oci/security_labels.h"
 #include "host/text/capability_names.h"
 
 static int append_text(json_t *object, const char *key, const char *text, struct error *error)
@@ -55,9 +56,24 @@ static int edit_user(const struct oci_call *call, json_t *user, struct error *er
 	return 0;
 }
 
+/* As under runc, it does not become inheritable, and Linux lets only such a one be ambient. */
+static int add_capability(json_t *capabilities, const char *name, struct error *error)
+{
+	static const char *const sets[] = {"bounding", "effective", "permitted"};
+
+	if (!capabilities_named(name))
+		return error_set(error, -EINVAL, "--cap: there is no capability %s", name);
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+		TRY(append_text(capabilities, sets[i], name, error));
+	JSON_EACH(item, index, json_at(capabilities, "inheritable")) {
+		if (capabilities_named(json_string_value(item)) == capabilities_named(name))
+			return append_text(capabilities, "ambient", name, error);
+	}
+	return 0;
+}
+
 static int edit_process(const struct oci_call *call, json_t *process, struct error *error)
 {
-	static const char *const sets[] = {"bounding", "effective", "permitted", "ambient"};
 	static const char *const texts[][2] = {
 		{"cwd", "cwd"}, {"apparmor", "apparmorProfile"}, {"process-label", "selinuxLabel"}};
 	char *const *words = call->arguments.operands + 1;
@@ -71,14 +87,8 @@ static int edit_process(const struct oci_call *call, json_t *process, struct err
 		TRY(append_text(process, "args", *words, error));
 	ARGUMENTS_EACH(variable, &call->arguments, "env")
 		TRY(append_text(process, "env", variable->value, error));
-	ARGUMENTS_EACH(name, &call->arguments, "cap") {
-		if (!capabilities_named(name->value))
-			return error_set(error, -EINVAL, "--cap: there is no capability %s",
-					 name->value);
-		for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
-			TRY(append_text(object_at(process, "capabilities"), sets[i], name->value,
-					error));
-	}
+	ARGUMENTS_EACH(name, &call->arguments, "cap")
+		TRY(add_capability(object_at(process, "capabilities"), name->value, error));
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		const char *value = call_value(call, texts[i][0]);
 
@@ -137,7 +147,8 @@ static int exec(const struct oci_call *call, struct error *error)
 	TRY(describe_process(call, json_at(state.config, "process"), &process, error));
 	TRY(schema_check(process, "process", error));
 	TRY(process_config_read(process, &config, error));
-	TRY(process_config_check_profile(process, error));
+	TRY(security_labels_check(process, error));
+	security_labels_warn_of_change(process, json_at(state.config, "process"));
 
 	struct monitor_plan plan = {&state, &config, .detached = call_switch(call, "detach"),
 				    .console_socket = call_value(call, "console-socket")};

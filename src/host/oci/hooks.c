@@ -16,6 +16,7 @@
 #include "base/host_fd.h"
 #include "host/oci/monitor.h"
 #include "host/oci/report.h"
+#include "host/oci/sandbox_client.h"
 #include "host/oci/schema.h"
 
 #define SHOWN_OUTPUT_BYTES 500
@@ -141,6 +142,20 @@ static int wait_for_hook(pid_t pid, json_int_t seconds)
 	return late ? -ETIMEDOUT : status;
 }
 
+/* A hook that runs in the container is told the pid that the program has there. */
+static int use_guest_pid(const struct container_state *state, json_t *description,
+			 struct error *error)
+{
+	AUTO(string) char *directory = container_sandbox_directory(state);
+	struct listed_process *processes;
+	int count = TRY(sandbox_list_processes(directory, state->id, &processes, error));
+
+	if (count > 0)
+		json_object_set_new(description, "pid", json_integer(processes[0].pid));
+	free(processes);
+	return 0;
+}
+
 static int run_hook(const struct container_state *state, const char *stage, const json_t *hook,
 		    const char *field, struct error *error)
 {
@@ -152,6 +167,8 @@ static int run_hook(const struct container_state *state, const char *stage, cons
 	char said[SHOWN_OUTPUT_BYTES + 1] = "";
 	pid_t pid;
 
+	if (strcmp(stage, "startContainer") == 0)
+		TRY(use_guest_pid(state, description, error));
 	if (input < 0 || output < 0 || json_dumpfd(description, input, JSON_COMPACT) < 0 ||
 	    lseek(input, 0, SEEK_SET) < 0 || (pid = fork()) < 0)
 		return error_from_errno(error, "%s: cannot start it", field);

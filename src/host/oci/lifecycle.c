@@ -10,10 +10,12 @@
 #include "host/oci/monitor.h"
 #include "host/oci/report.h"
 #include "host/oci/sandbox_client.h"
+#include "host/oci/schema.h"
 
-static int run_start_hooks(const struct container_state *state, struct error *error)
+static int run_hooks_or_stop(const struct container_state *state, const char *stage,
+			     struct error *error)
 {
-	int result = hooks_run(state, "startContainer", error);
+	int result = hooks_run(state, stage, error);
 
 	if (result < 0)
 		monitor_end(state->monitor, &(struct error){0});
@@ -32,7 +34,7 @@ static int change_status(struct container_state *state, const char *verb,
 	if (from == STATUS_CREATED && strcmp(state->id, state->sandbox_id) == 0)
 		TRY(container_take_network(state, error));
 	if (from == STATUS_CREATED)
-		TRY(run_start_hooks(state, error));
+		TRY(run_hooks_or_stop(state, "startContainer", error));
 
 	AUTO(string) char *directory = container_sandbox_directory(state);
 	TRY(sandbox_ask(directory, to == STATUS_PAUSED ? REQUEST_PAUSE : REQUEST_RESUME, state->id,
@@ -41,10 +43,18 @@ static int change_status(struct container_state *state, const char *verb,
 	return state_save(state, error);
 }
 
+/* The specification asked for only a warning until its version 1.3. */
+static bool needs_poststart_to_succeed(const json_t *config)
+{
+	return strverscmp(json_text_at(config, "ociVersion"), "1.3") >= 0;
+}
+
 int container_start(struct container_state *state, struct error *error)
 {
 	TRY(change_status(state, "start", STATUS_CREATED, STATUS_RUNNING, error));
 	state_unlock(state);
+	if (needs_poststart_to_succeed(state->config))
+		return run_hooks_or_stop(state, "poststart", error);
 	hooks_run_regardless(state, "poststart");
 	return 0;
 }
@@ -94,6 +104,9 @@ static int kill_container(const struct oci_call *call, struct error *error)
 	int signal = TRY(parse_signal(call->arguments.operands[1] ?: "TERM", error));
 
 	TRY(state_load(call->root, call->arguments.operands[0], false, &state, error));
+	if (state.status == STATUS_CREATING)
+		return error_set(error, -EBUSY, "cannot signal %s: it is still being created",
+				 state.id);
 
 	int result = monitor_signal(state.monitor, signal, call_switch(call, "all"));
 	if (result == -ESRCH)

@@ -9,9 +9,11 @@
 #include "host/oci/schema.h"
 
 #define ATIME_MODES (MS_NOATIME | MS_RELATIME)
-/* Marks that no MS_ flag of a mount has. */
-#define COPY_UP MS_MOVE
-#define MARKS (MS_BIND | MS_SLAVE | COPY_UP)
+#define COPY_UP MS_MOVE /* which no option sets */
+#define SYNC_MODES (MS_SYNCHRONOUS | MS_DIRSYNC)
+#define PROPAGATIONS (MS_SHARED | MS_SLAVE | MS_UNBINDABLE)
+/* These are dealt with here, and do not reach the sentry. */
+#define MARKS (MS_BIND | MS_SLAVE | SYNC_MODES | COPY_UP)
 
 struct mount_option {
 	const char *name;
@@ -40,12 +42,21 @@ static const struct mount_option options[] = {
 	{"nostrictatime", 0, 0, true},
 	{"nodiratime", MS_NODIRATIME, 0, true},
 	{"diratime", 0, MS_NODIRATIME, true},
-	{"private", 0, MS_SLAVE, true},
-	{"slave", MS_SLAVE, 0, true},
+	{"shared", MS_SHARED, PROPAGATIONS, true},
+	{"unbindable", MS_UNBINDABLE, PROPAGATIONS, true},
+	{"private", 0, PROPAGATIONS, true},
+	{"slave", MS_SLAVE, PROPAGATIONS, true},
 	{"tmpcopyup", COPY_UP},
 	{"notmpcopyup", 0, COPY_UP},
+	{"sync", MS_SYNCHRONOUS},
+	{"dirsync", MS_DIRSYNC},
+	{"async", 0, MS_SYNCHRONOUS},
+	/* No program could tell these from their absence. */
 	{"defaults"},
-	{"async"},
+	{"iversion"},
+	{"noiversion"},
+	{"lazytime"},
+	{"nolazytime"},
 	{"nomand"},
 	{"silent"},
 	{"loud"},
@@ -163,6 +174,12 @@ static int read_mount(const json_t *entry, size_t index, struct mount_config *mo
 		return error_set(error, -ENOTSUP,
 				 "mounts[%zu].options: \"%s\" is not supported on a %s mount",
 				 index, mount->data, mount->type);
+	if ((mount->flags & MS_SHARED) && mount->kind == MOUNT_HOST)
+		return error_set(error, -ENOTSUP,
+				 "mounts[%zu].options: a bind mount cannot be shared, since no "
+				 "mount leaves the sandbox",
+				 index);
+	mount->wants_sync = (mount->flags & SYNC_MODES) && mount->kind == MOUNT_HOST;
 	mount->copies_up = (mount->flags & COPY_UP) && mount->kind == MOUNT_TMPFS;
 	mount->wants_propagation = (mount->flags & MS_SLAVE) && mount->kind == MOUNT_HOST;
 	mount->flags &= ~MARKS;

@@ -20,7 +20,7 @@ struct mount_config {
 	unsigned long flags;			 /* MS_ bits */
 	char *data;				 /* the options that are for the filesystem */
 	bool copies_up;
-	bool wants_propagation;
+	bool wants_propagation, wants_sync;
 	dev_t device;
 };
 

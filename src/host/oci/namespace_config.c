@@ -1,10 +1,17 @@
 #include "host/oci/namespace_config.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/magic.h>
+#include <linux/nsfs.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/host_fd.h"
 #include "host/oci/id_mappings.h"
 #include "host/oci/schema.h"
 
@@ -57,17 +64,54 @@ static const json_t *find_namespace(const json_t *namespaces, const char *type)
 	return NULL;
 }
 
+/* Gives its CLONE_ flag, or 0 for another kind of file, which is not opened. */
+static int namespace_type_at(const char *path)
+{
+	struct statfs filesystem;
+
+	TRY(host_result(statfs(path, &filesystem)));
+	if (filesystem.f_type != NSFS_MAGIC)
+		return 0;
+
+	AUTO(fd) int namespace = (int)TRY(host_result(open(path, O_RDONLY | O_CLOEXEC)));
+	return (int)host_result(ioctl(namespace, NS_GET_NSTYPE));
+}
+
+static int check_path(const char *path, const char *type, int flag, size_t index,
+		      struct error *error)
+{
+	if (path[0] != '/')
+		return error_set(error, -EINVAL,
+				 "linux.namespaces[%zu].path: expected an absolute path", index);
+
+	int found = namespace_type_at(path);
+	if (found < 0)
+		return error_set(error, found, "linux.namespaces[%zu].path: %s: %s", index, path,
+				 errno_text(found));
+	if (found != flag)
+		return error_set(error, -EINVAL,
+				 "linux.namespaces[%zu].path: %s is no %s namespace", index, path,
+				 type);
+	return 0;
+}
+
 static int check_namespace(const struct bundle *bundle, const json_t *namespaces, size_t index,
 			   struct error *error)
 {
-	static const char *const types[] = {"pid", "network", "mount",	"ipc",
-					    "uts", "user",    "cgroup", "time"};
+	static const struct {
+		const char *name;
+		int flag;
+	} types[] = {
+		{"pid", CLONE_NEWPID},	     {"network", CLONE_NEWNET}, {"mount", CLONE_NEWNS},
+		{"ipc", CLONE_NEWIPC},	     {"uts", CLONE_NEWUTS},	{"user", CLONE_NEWUSER},
+		{"cgroup", CLONE_NEWCGROUP}, {"time", CLONE_NEWTIME},
+	};
 	const json_t *entry = json_array_get(namespaces, index);
 	const char *type = json_string_value(json_at(entry, "type"));
 	const char *path = json_text_at(entry, "path");
 	size_t known = 0;
 
-	while (known < ARRAY_SIZE(types) && strcmp(types[known], type) != 0)
+	while (known < ARRAY_SIZE(types) && strcmp(types[known].name, type) != 0)
 		known++;
 	if (known == ARRAY_SIZE(types))
 		return error_set(error, -EINVAL,
@@ -83,9 +127,7 @@ static int check_namespace(const struct bundle *bundle, const json_t *namespaces
 				 "linux.namespaces[%zu].path: a sandbox cannot join a %s namespace "
 				 "outside its pod",
 				 index, type);
-	if (access(path, F_OK) < 0)
-		return error_from_errno(error, "linux.namespaces[%zu].path: %s", index, path);
-	return 0;
+	return check_path(path, type, types[known].flag, index, error);
 }
 
 static bool is_network_of(const struct container_state *state, const char *path)
@@ -102,12 +144,12 @@ static bool holds_network(const struct container_state *state, const char *path)
 	       !is_network_of(state, "/proc/self/ns/net");
 }
 
-/* Every monitor is in the host's PID namespace, so only the name tells them apart. */
-static bool holds_pids(const struct container_state *state, const char *path)
+/* Every monitor is in the host's other namespaces, so only the name tells them apart. */
+static bool is_named_by(const struct container_state *state, const char *path)
 {
-	AUTO(string) char *own = string_format("/proc/%d/ns/pid", state->monitor.pid);
+	AUTO(string) char *own = string_format("/proc/%d/ns/", state->monitor.pid);
 
-	return strcmp(own, path) == 0;
+	return strncmp(own, path, strlen(own)) == 0;
 }
 
 bool namespace_config_has_own_ipc(const json_t *config)
@@ -119,9 +161,7 @@ bool namespace_config_has_own_ipc(const json_t *config)
 
 static bool keeps_ipc_to_itself(const struct container_state *state, const char *path)
 {
-	AUTO(string) char *own = string_format("/proc/%d/ns/ipc", state->monitor.pid);
-
-	return strcmp(own, path) == 0 && strcmp(state->id, state->sandbox_id) != 0 &&
+	return is_named_by(state, path) && strcmp(state->id, state->sandbox_id) != 0 &&
 	       namespace_config_has_own_ipc(state->config);
 }
 
@@ -175,6 +215,28 @@ static int check_member_ipc(const struct bundle *bundle, const char *root, const
 	return 0;
 }
 
+/* It would get the namespace of the sandbox that it joins, and not the one that it has named. */
+static int check_within_sandbox(const struct bundle *bundle, const char *root,
+				const json_t *namespaces, struct error *error)
+{
+	JSON_EACH(entry, index, namespaces) {
+		AUTO(container_state) struct container_state state = {0};
+		AUTO(string) char *holder = NULL;
+
+		if (strcmp(json_string_value(json_at(entry, "type")), "network") == 0)
+			continue;
+		TRY(find_holder((struct search){root, json_text_at(entry, "path"), is_named_by},
+				&holder, error));
+		if (holder && state_load(root, holder, false, &state, error) == 0 &&
+		    strcmp(state.sandbox_id, bundle->sandbox_id) != 0)
+			return error_set(error, -ENOTSUP,
+					 "linux.namespaces[%zu].path: it is a namespace of %s, "
+					 "which is not in the sandbox %.300s",
+					 index, holder, bundle->sandbox_id);
+	}
+	return 0;
+}
+
 static int settle_sharing(struct bundle *bundle, const char *root, const json_t *namespaces,
 			  struct error *error)
 {
@@ -186,8 +248,9 @@ static int settle_sharing(struct bundle *bundle, const char *root, const json_t 
 		return error_set(error, -ENOTSUP,
 				 "linux.namespaces: a container of a pod cannot have a network of "
 				 "its own");
+	TRY(check_within_sandbox(bundle, root, namespaces, error));
 	TRY(check_member_ipc(bundle, root, namespaces, error));
-	TRY(find_holder((struct search){root, pids, holds_pids}, &bundle->pids_owner, error));
+	TRY(find_holder((struct search){root, pids, is_named_by}, &bundle->pids_owner, error));
 	if (pids && !bundle->pids_owner)
 		return error_set(error, -ENOTSUP,
 				 "linux.namespaces: %.600s is not the pid namespace of a container",

@@ -1,10 +1,8 @@
 #include "host/oci/process_config.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 
-#include "base/apparmor.h"
 #include "host/oci/report.h"
 #include "host/oci/schema.h"
 #include "host/options/options.h"
@@ -91,6 +89,22 @@ static uint64_t read_capabilities(const json_t *process, const char *set, json_t
 	return bits;
 }
 
+/* Linux grants no more than is `allowed`, and configurations that ask for more are common. */
+static void narrow(uint64_t *bits, uint64_t allowed, const char *set, const char *needed)
+{
+	AUTO(text) struct text names = {0};
+
+	for (int number = 0; capability_name(number); number++) {
+		if (*bits & ~allowed & 1ULL << number)
+			text_printf(&names, "%sCAP_%s", names.length ? ", " : "",
+				    capability_name(number));
+	}
+	if (*bits & ~allowed)
+		report_warning("process.capabilities.%s: what is not also in %s is not granted: %s",
+			       set, needed, text_string(&names));
+	*bits &= allowed;
+}
+
 static void read_privileges(const json_t *process, struct process_config *config)
 {
 	struct command_identity *identity = &config->command.identity;
@@ -101,10 +115,10 @@ static void read_privileges(const json_t *process, struct process_config *config
 	identity->inheritable = read_capabilities(process, "inheritable", warned_of);
 	identity->permitted = read_capabilities(process, "permitted", warned_of);
 	identity->ambient = read_capabilities(process, "ambient", warned_of);
-	/* Linux grants no more than these, and configurations that ask for more are common. */
-	identity->effective &= identity->permitted;
-	identity->inheritable &= identity->bounding;
-	identity->ambient &= identity->permitted & identity->inheritable;
+	narrow(&identity->effective, identity->permitted, "effective", "permitted");
+	narrow(&identity->inheritable, identity->bounding, "inheritable", "bounding");
+	narrow(&identity->ambient, identity->permitted & identity->inheritable, "ambient",
+	       "permitted and inheritable");
 	identity->has_all_sets = true;
 	identity->no_new_privileges = json_is_true(json_at(process, "noNewPrivileges"));
 }
@@ -159,81 +173,4 @@ void process_config_cleanup(struct process_config *config)
 	string_list_cleanup(&config->command.environment);
 	free(config->command.identity.groups);
 	*config = (struct process_config){0};
-}
-
-enum {
-	APPARMOR,
-	SELINUX
-};
-
-static const struct security_module {
-	const char *field, *name;
-	/* Patterns: for no confinement, and for what engines give every container. */
-	const char *unconfined[4], *stock[6];
-} modules[] = {
-	[APPARMOR] = {"apparmorProfile",
-		      "AppArmor",
-		      {"unconfined"},
-		      {"docker-default", "containers-default-*", "cri-containerd.apparmor.d",
-		       "crio-default", "nerdctl-default"}},
-	[SELINUX] = {"selinuxLabel",
-		     "SELinux",
-		     {"*:*:spc_t:*", "*:*:unconfined_t:*", "*:*:container_runtime_t:*"},
-		     {"*:*:container_t:*", "*:*:container_init_t:*", "*:*:container_kvm_t:*",
-		      "*:*:svirt_lxc_net_t:*"}},
-};
-
-static bool matches_any(const char *const *patterns, const char *label)
-{
-	while (*patterns && fnmatch(*patterns, label, 0) != 0)
-		patterns++;
-	return *patterns;
-}
-
-/* The label, unless it confines nothing. */
-static const char *label_of(const json_t *process, const struct security_module *module)
-{
-	const char *label = json_text_at(process, module->field);
-
-	return label && !matches_any(module->unconfined, label) ? label : NULL;
-}
-
-int process_config_check_profile(const json_t *process, struct error *error)
-{
-	for (const struct security_module *module = modules; module < modules + ARRAY_SIZE(modules);
-	     module++) {
-		const char *label = label_of(process, module);
-
-		if (label && !matches_any(module->stock, label))
-			return error_set(
-				error, -ENOTSUP,
-				"process.%s is not supported: %s cannot see into the sandbox, "
-				"so %s would not hold",
-				module->field, module->name, label);
-	}
-	return 0;
-}
-
-static void warn_of_label(const struct security_module *module, const char *label, const char *fate)
-{
-	report_warning("process.%s: %s is %s; in its place, the sandbox keeps the guest from the "
-		       "host's calls, and from all files but its root and mounts",
-		       module->field, label, fate);
-}
-
-const char *process_config_choose_profile(const json_t *process, bool joins_pod)
-{
-	const char *profile = label_of(process, &modules[APPARMOR]);
-	const char *label = label_of(process, &modules[SELINUX]);
-	bool applies = profile && apparmor_can_confine_children();
-
-	if (profile && (!applies || joins_pod))
-		warn_of_label(
-			&modules[APPARMOR], profile,
-			applies ? "applied only to its gofer, since the pod's other processes "
-				  "have the profile of its first container"
-				: "not applied");
-	if (label)
-		warn_of_label(&modules[SELINUX], label, "not applied");
-	return applies ? profile : NULL;
 }

@@ -18,8 +18,3 @@ struct process_config {
 /* `process` has passed schema_check(). `config` starts zeroed; clean it up either way. */
 int process_config_read(const json_t *process, struct process_config *config, struct error *error);
 void process_config_cleanup(struct process_config *config);
-
-/* Refuses an AppArmor profile or an SELinux label that is not an engine's stock one. */
-int process_config_check_profile(const json_t *process, struct error *error);
-/* Returns the AppArmor profile for our host processes, or NULL. Warns of what will not hold. */
-const char *process_config_choose_profile(const json_t *process, bool joins_pod);

@@ -16,6 +16,7 @@ enum shape {
 	ABSOLUTE_PATH,
 	BOOLEAN,
 	INTEGER,
+	POSITIVE,
 	ID, /* of a user or a group */
 	STRINGS,
 	ABSOLUTE_PATHS,
@@ -35,10 +36,11 @@ struct field {
 		{"hooks." name "[].path", ABSOLUTE_PATH, true},                                    \
 		{"hooks." name "[].args", STRINGS}, {"hooks." name "[].env", STRINGS},             \
 	{                                                                                          \
-		"hooks." name "[].timeout", ID                                                     \
+		"hooks." name "[].timeout", POSITIVE                                               \
 	}
 #define ID_MAPPINGS(name)                                                                          \
-	{name, LIST}, {name "[]", OBJECT}, {name "[].containerID", ID}, {name "[].hostID", ID},    \
+	{name, LIST}, {name "[]", OBJECT}, {name "[].containerID", ID, true},                      \
+		{name "[].hostID", ID, true},                                                      \
 	{                                                                                          \
 		name "[].size", INTEGER, true                                                      \
 	}
@@ -49,6 +51,7 @@ static const struct field fields[] = {
 	{"hostname", STRING},
 	{"domainname", STRING},
 	{"annotations", STRING_MAP},
+	{"freebsd", UNCHECKED},
 	{"platform", UNCHECKED},
 	{"solaris", UNCHECKED},
 	{"windows", UNCHECKED},
@@ -129,7 +132,6 @@ static const struct field fields[] = {
 	{"linux.devices[].gid", ID},
 	{"linux.sysctl", STRING_MAP},
 	{"linux.cgroupsPath", STRING},
-	{"linux.resources", UNCHECKED},
 	{"linux.rootfsPropagation", STRING},
 	{"linux.maskedPaths", ABSOLUTE_PATHS},
 	{"linux.readonlyPaths", ABSOLUTE_PATHS},
@@ -140,12 +142,51 @@ static const struct field fields[] = {
 	{"linux.personality", OBJECT, .refusal = "only 64-bit programs can run"},
 	{"linux.timeOffsets", OBJECT, .refusal = "the sandbox has the host's clocks"},
 
+	{"linux.resources", OBJECT},
+	{"linux.resources.devices", UNCHECKED},
+	{"linux.resources.hugepageLimits", UNCHECKED},
+	{"linux.resources.rdma", UNCHECKED},
+	{"linux.resources.unified", UNCHECKED},
+	{"linux.resources.memory", OBJECT},
+	{"linux.resources.memory.limit", UNCHECKED},
+	{"linux.resources.memory.reservation", UNCHECKED},
+	{"linux.resources.memory.swap", UNCHECKED},
+	{"linux.resources.memory.kernel", UNCHECKED},
+	{"linux.resources.memory.kernelTCP", UNCHECKED},
+	{"linux.resources.memory.swappiness", UNCHECKED},
+	{"linux.resources.memory.disableOOMKiller", UNCHECKED},
+	{"linux.resources.memory.useHierarchy", UNCHECKED},
+	{"linux.resources.memory.checkBeforeUpdate", UNCHECKED},
+	{"linux.resources.cpu", OBJECT},
+	{"linux.resources.cpu.shares", UNCHECKED},
+	{"linux.resources.cpu.quota", UNCHECKED},
+	{"linux.resources.cpu.burst", UNCHECKED},
+	{"linux.resources.cpu.period", UNCHECKED},
+	{"linux.resources.cpu.realtimeRuntime", UNCHECKED},
+	{"linux.resources.cpu.realtimePeriod", UNCHECKED},
+	{"linux.resources.cpu.cpus", UNCHECKED},
+	{"linux.resources.cpu.mems", UNCHECKED},
+	{"linux.resources.cpu.idle", UNCHECKED},
+	{"linux.resources.blockIO", OBJECT},
+	{"linux.resources.blockIO.weight", UNCHECKED},
+	{"linux.resources.blockIO.leafWeight", UNCHECKED},
+	{"linux.resources.blockIO.weightDevice", UNCHECKED},
+	{"linux.resources.blockIO.throttleReadBpsDevice", UNCHECKED},
+	{"linux.resources.blockIO.throttleWriteBpsDevice", UNCHECKED},
+	{"linux.resources.blockIO.throttleReadIOPSDevice", UNCHECKED},
+	{"linux.resources.blockIO.throttleWriteIOPSDevice", UNCHECKED},
+	{"linux.resources.network", OBJECT},
+	{"linux.resources.network.classID", UNCHECKED},
+	{"linux.resources.network.priorities", UNCHECKED},
+	{"linux.resources.pids", OBJECT},
+	{"linux.resources.pids.limit", UNCHECKED},
+
 	{"linux.seccomp", OBJECT},
 	{"linux.seccomp.defaultAction", UNCHECKED},
 	{"linux.seccomp.defaultErrnoRet", UNCHECKED},
 	{"linux.seccomp.architectures", UNCHECKED},
 	{"linux.seccomp.flags", UNCHECKED},
-	{"linux.seccomp.listenerPath", STRING, .refusal = "no host process may act for the guest"},
+	{"linux.seccomp.listenerPath", STRING}, /* only SCMP_ACT_NOTIFY would use it */
 	{"linux.seccomp.listenerMetadata", STRING},
 	{"linux.seccomp.syscalls", LIST},
 	{"linux.seccomp.syscalls[]", OBJECT},
@@ -292,6 +333,8 @@ static int check_string_map(const json_t *map, const char *shown, struct error *
 	json_object_foreach((json_t *)map, key, value) {
 		AUTO(string) char *item_shown = string_format("%s[\"%s\"]", shown, key);
 
+		if (!*key)
+			return error_set(error, -EINVAL, "%s: a key is empty", shown);
 		TRY(json_expect(value, item_shown, JSON_STRING, error));
 	}
 	return 0;
@@ -301,11 +344,12 @@ static int check_value(const json_t *value, const struct field *field, const cha
 		       struct error *error)
 {
 	static const json_type types[] = {
-		[OBJECT] = JSON_OBJECT,	       [LIST] = JSON_ARRAY,
-		[STRING] = JSON_STRING,	       [ABSOLUTE_PATH] = JSON_STRING,
-		[BOOLEAN] = JSON_TRUE,	       [INTEGER] = JSON_INTEGER,
-		[ID] = JSON_INTEGER,	       [STRINGS] = JSON_ARRAY,
-		[ABSOLUTE_PATHS] = JSON_ARRAY, [STRING_MAP] = JSON_OBJECT,
+		[OBJECT] = JSON_OBJECT,	    [LIST] = JSON_ARRAY,
+		[STRING] = JSON_STRING,	    [ABSOLUTE_PATH] = JSON_STRING,
+		[BOOLEAN] = JSON_TRUE,	    [INTEGER] = JSON_INTEGER,
+		[ID] = JSON_INTEGER,	    [STRINGS] = JSON_ARRAY,
+		[POSITIVE] = JSON_INTEGER,  [ABSOLUTE_PATHS] = JSON_ARRAY,
+		[STRING_MAP] = JSON_OBJECT,
 	};
 	json_int_t number = json_integer_value(value);
 
@@ -318,6 +362,8 @@ static int check_value(const json_t *value, const struct field *field, const cha
 	if (field->shape == ID && (number < 0 || number >= UINT32_MAX))
 		return error_set(error, -EINVAL, "%s: expected a number from 0 to %u", shown,
 				 UINT32_MAX - 1);
+	if (field->shape == POSITIVE && number <= 0)
+		return error_set(error, -EINVAL, "%s: expected a number above 0", shown);
 	if (field->shape == ABSOLUTE_PATH && json_string_value(value)[0] != '/')
 		return error_set(error, -EINVAL, "%s: expected an absolute path, not \"%.200s\"",
 				 shown, json_string_value(value));

@@ -90,6 +90,9 @@ static int read_action(const json_t *object, const char *field, const char *errn
 		return error_set(error, -EINVAL, "%s: expected 0 to %d", errno_field, MAX_ERRNO);
 	if (*action == SCMP_ACT_ERRNO(0) || *action == SCMP_ACT_TRACE(0))
 		*action |= code;
+	else if (number)
+		return error_set(error, -EINVAL, "%s: %s gives no errno", errno_field,
+				 json_string_value(name));
 	return 0;
 }
 
@@ -159,6 +162,8 @@ static int add_rule(struct compiler *compiler, const json_t *rule, struct error 
 	size_t i;
 
 	TRY(json_require(rule, "names", JSON_ARRAY, &names, error));
+	if (json_array_size(names) == 0)
+		return error_set(error, -EINVAL, "names: it must name a call");
 	TRY(read_action(rule, "action", "errnoRet", &action, error));
 	TRY(json_find(rule, "args", JSON_ARRAY, &arguments, error));
 

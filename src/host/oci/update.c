@@ -86,17 +86,21 @@ static int update(const struct oci_call *call, struct error *error)
 	const char *file = call_value(call, "resources");
 
 	if (file && strcmp(file, "-") == 0)
-		TRY(json_read_fd(STDIN_FILENO, "standard input", &resources, error));
+		TRY(oci_read_json_fd(STDIN_FILENO, "standard input", &resources, error));
 	else if (file)
 		TRY(oci_read_json(file, &resources, error));
 	else
 		resources = json_object();
 	TRY(add_flags(call, resources, error));
+	TRY(schema_check(resources, "linux.resources", error));
 	TRY(cgroup_limits_from_oci(resources, &limits, error));
 	TRY(state_load(call->root, call->arguments.operands[0], true, &state, error));
 	if (state.status == STATUS_STOPPED)
 		return error_set(error, -ESRCH, "cannot update %s: container not running",
 				 state.id);
+	if (!json_at(resources, "memory.checkBeforeUpdate"))
+		limits.checks_memory_use = json_is_true(
+			json_at(state.config, "linux.resources.memory.checkBeforeUpdate"));
 	TRY(state_open_cgroup(&state, &group, error));
 	TRY(cgroup_update(&group, &limits, error));
 	return tell_guest(&state, resources, error);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 
 import pytest
@@ -61,6 +62,7 @@ def bind(source, *options):
     ("process.selinuxLabel", "a:b:c", "process.selinuxLabel is not supported"),
     ("hostname", "x" * 65, "hostname: it is longer than 64 bytes"),
     ("annotations", {"a": 1}, 'annotations["a"]: expected a string'),
+    ("annotations", {"": "a"}, "annotations: a key is empty"),
     ("mounts.0", None, "mounts[0]: expected an object, not null"),
     ("mounts.0.destination", MISSING, "mounts[0].destination is missing"),
     ("mounts.0.destination", "/bin/sh/x", "mounts[0].destination: cannot mount on /bin/sh/x"),
@@ -69,17 +71,23 @@ def bind(source, *options):
     ("mounts.1.options", ["size=big"], 'mounts[1].options: a tmpfs mount does not take "size=big"'),
     ("mounts.0", bind("/missing"), "mounts[0].source: /missing: No such file"),
     ("mounts.0", bind("/proc"), "/proc: its files are controls of the host's kernel"),
-    ("mounts.0", bind(".", "rshared"), 'mounts[0].options: "rshared" is not supported'),
+    ("mounts.0", bind(".", "rshared"), "mounts[0].options: a bind mount cannot be shared"),
     ("mounts", [bind(".")] * 256, "the limit is 256"),
     ("hooks.prestart", [{"path": "true"}], "hooks.prestart[0].path: expected an absolute path"),
+    ("hooks.prestart", [{"path": "/bin/true", "timeout": 0}], "timeout: expected a number above 0"),
     ("linux.namespaces.1", MISSING, "sharing the host's network namespace is not supported"),
     ("linux.namespaces.0", MISSING, "sharing the host's pid namespace is not supported"),
     ("linux.namespaces.0.path", "/proc/self/ns/pid", "linux.namespaces[0].path: a sandbox cannot"),
     ("linux.namespaces.1.path", "/missing", "linux.namespaces[1].path: /missing: No such file"),
-    ("linux.namespaces.1.path", "/dev/null", "linux.namespaces: cannot join the network"),
+    ("linux.namespaces.1.path", "/dev/null", "/dev/null is no network namespace"),
+    ("linux.namespaces.1.path", "/proc/self/ns/ipc", "ns/ipc is no network namespace"),
+    ("linux.namespaces.1.path", "net", "linux.namespaces[1].path: expected an absolute path"),
+    ("linux.uidMappings", [{"containerID": 0, "size": 1}], "uidMappings[0].hostID is missing"),
     ("linux.namespaces.3.type", "pid", 'linux.namespaces[3].type: "pid" stands twice'),
     ("linux.devices", [{"path": "/dev/fuse", "type": "c", "major": 10, "minor": 229}],
      "linux.devices[0]: /dev/fuse is not supported"),
+    ("linux.devices", [{"path": "/bin/sh", "type": "c", "major": 1, "minor": 3}],
+     "linux.devices[0].path: /bin/sh: File exists"),
     ("linux.sysctl", {"kernel.pid_max": "999"}, 'linux.sysctl["kernel.pid_max"]: the sandbox has'),
     ("linux.sysctl", {"net.ipv4.ip_forward": "1"}, 'ip_forward"]: the sandbox cannot change it'),
     ("linux.maskedPaths", ["proc"], "linux.maskedPaths[0]: expected an absolute path"),
@@ -91,8 +99,15 @@ def bind(source, *options):
     ("linux.seccomp", {"defaultAction": "SCMP_ACT_ERRNO",
                        "syscalls": [{"names": ["clone"], "action": "SCMP_ACT_ALLOW", "arg": []}]},
      'linux.seccomp.syscalls[0].arg: no such field; did you mean "args"?'),
-    ("linux.seccomp", {"defaultAction": "SCMP_ACT_ALLOW", "listenerPath": "/run/agent"},
-     "linux.seccomp.listenerPath is not supported"),
+    ("linux.seccomp", {"defaultAction": "SCMP_ACT_NOTIFY", "listenerPath": "/run/agent"},
+     '"SCMP_ACT_NOTIFY" is not supported'),
+    ("linux.seccomp", {"defaultAction": "SCMP_ACT_ALLOW", "defaultErrnoRet": 1},
+     "linux.seccomp.defaultErrnoRet: SCMP_ACT_ALLOW gives no errno"),
+    ("linux.seccomp", {"defaultAction": "SCMP_ACT_ALLOW",
+                       "syscalls": [{"names": [], "action": "SCMP_ACT_KILL"}]},
+     "linux.seccomp.syscalls[0].names: it must name a call"),
+    ("linux.resources", {"memory": {"limits": 4096}}, 'no such field; did you mean "limit"?'),
+    ("linux.resources", {"pid": {"limit": 5}}, 'no such field; did you mean "pids"?'),
     ("linux.resources", {"memory": {"limit": "1G"}}, "linux.resources.memory.limit"),
 ], ids=lambda value: value if isinstance(value, str) and " " not in value else "")
 def test_a_bad_field_is_named(runtime, path, value, message):
@@ -151,6 +166,43 @@ def test_a_stock_selinux_label_earns_one_warning_and_so_does_a_later_capability(
     result = later.run()
     assert result.stdout.split() == ["CapEff:", f"{1 << 5:016x}"]
     assert result.stderr.count("there is no capability CAP_LATER") == 1
+
+
+@pytest.mark.parametrize("enforce, kind, status", [
+    (1, "container_t", 1), (1, "spc_t", 0), (0, "container_t", 0)])
+def test_a_host_that_enforces_selinux_is_not_left_without_the_label(runtime, enforce, kind, status):
+    container, plain = runtime.container("true"), runtime.command
+    container.process["selinuxLabel"] = f"system_u:system_r:{kind}:s0:c1,c2"
+    runtime.command = [
+        "unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []), "sh", "-c",
+        "mount -t tmpfs none /sys/fs && mkdir /sys/fs/selinux && "
+        f'printf {enforce} > /sys/fs/selinux/enforce && exec "$@"', "sh", *plain]
+    result = container.run()
+    runtime.command = plain
+    assert result.returncode == status, result.stderr
+    assert ("this host enforces SELinux" in result.stderr) == bool(status)
+
+
+def test_what_is_not_granted_or_applied_earns_a_warning(runtime):
+    container = runtime.container("grep CapAmb /proc/self/status")
+    container.process["capabilities"]["ambient"] = ["CAP_KILL"]
+    result = container.run()
+    assert result.stdout.split() == ["CapAmb:", "0" * 16]
+    assert "ambient: what is not also in permitted and inheritable" in result.stderr
+
+    running = runtime.container().start()
+    assert runtime.call("exec", "--cap", "CAP_NET_RAW", running.id, "true").stderr == ""
+    assert "docker-default is not applied" in runtime.call(
+        "exec", "--apparmor", "docker-default", running.id, "true").stderr
+
+
+def test_the_mount_options_that_the_specification_requires(runtime):
+    container = runtime.container("grep -E ' /(a|b|c) ' /proc/self/mountinfo | cut -d' ' -f5,7")
+    container.config["mounts"] += [
+        {"destination": "a", "type": "tmpfs", "options": ["sync", "dirsync", "lazytime", "shared"]},
+        {"destination": "/b", "type": "tmpfs", "options": ["shared", "iversion", "private"]}]
+    container.bind(container.bundle, "/c", "nolazytime", "noiversion", "unbindable")
+    assert re.fullmatch(r"/a shared:\d+\n/b -\n/c unbindable\n", container.output())
 
 
 def test_the_least_configuration(runtime):

@@ -174,6 +174,33 @@ def test_a_start_hook_runs_in_the_container_before_its_program(runtime):
         hook("(echo $A; ls /bin/busybox; cat) > /from-hook", env=["A=b", "PATH=/bin"])]}
     lines = container.output().splitlines()
     assert lines[:2] == ["b", "/bin/busybox"] and json.loads(lines[2])["status"] == "created"
+    assert json.loads(lines[2])["pid"] == 1
+
+
+@pytest.mark.parametrize("version, status, code", [
+    ("1.2.1", "running", 0), ("1.3.0", "stopped", 1), ("1.10.0", "stopped", 1)])
+def test_a_failing_poststart_hook_is_judged_by_the_version(runtime, version, status, code):
+    container = runtime.container()
+    container.config |= {"ociVersion": version, "hooks": {"poststart": [hook("exit 3")]}}
+    result = runtime.call("start", container.create().id)
+    assert (container.status, result.returncode) == (status, code)
+    assert "hooks.poststart[0]: /bin/sh ended with status 3" in result.stderr
+
+
+def test_a_container_that_is_being_created_takes_no_signal(runtime, tmp_path):
+    container = runtime.container("true")
+    kill = " ".join(map(str, [*runtime.command, "kill", container.id, "KILL"]))
+    container.config["hooks"] = {"createRuntime": [hook(f"! {kill} 2> {tmp_path}/said")]}
+    assert container.output() == ""
+    assert "still being created" in (tmp_path / "said").read_text()
+
+
+def test_update_reads_its_input_as_it_does_a_file(runtime):
+    container = runtime.container().start()
+    update = ("update", "--resources", "-", container.id)
+    assert "has no cgroup" in runtime.refusal(
+        *update, input=json.dumps({"memory": {"swappiness": 2**64 - 1}}))
+    assert 'did you mean "limit"' in runtime.refusal(*update, input='{"memory": {"limt": 1}}')
 
 
 @pytest.mark.parametrize("failing, message", [

@@ -116,8 +116,8 @@ def test_the_processes_of_another_member_can_be_joined(pod):
 
 @needs_root
 def test_annotations_do_not_lead_into_a_pod_with_another_network(runtime, pod):
-    intruder = runtime.container("echo ran").join(runtime.container().start())
-    intruder.config["annotations"]["io.kubernetes.cri.sandbox-id"] = pod.id
+    intruder, other = runtime.container("echo ran").join(pod), runtime.container().start()
+    intruder.linux["namespaces"][1]["path"] = f"/proc/{other.pid}/ns/net"
     result = intruder.run()
     assert result.stdout == "" and f"is not the network of the sandbox {pod.id}" in result.stderr
 
@@ -233,3 +233,11 @@ def test_a_pod_whose_namespaces_were_made_first_as_cri_o_does(runtime):
         on_host.linux["namespaces"][1].pop("path")
         on_host.linux["namespaces"][2]["path"] = f"/proc/{os.getpid()}/ns/ipc"
         assert "cannot join a ipc namespace outside its pod" in on_host.run().stderr
+
+
+@pytest.mark.parametrize("index, kind", [(0, "pid"), (2, "ipc"), (3, "uts")])
+def test_a_namespace_of_another_sandbox_is_refused(runtime, pod, index, kind):
+    other, member = runtime.container().start(), runtime.container("true").join(pod)
+    member.linux["namespaces"][index]["path"] = f"/proc/{other.pid}/ns/{kind}"
+    result = member.run()
+    assert result.returncode == 1 and f"{other.id}, which is not in the sandbox" in result.stderr

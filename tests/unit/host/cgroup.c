@@ -137,6 +137,19 @@ Test(cgroup, an_update_keeps_the_half_of_a_pair_that_it_does_not_name)
 	cr_expect_str_eq(swap, "8192");
 }
 
+Test(cgroup, an_update_can_refuse_a_limit_below_what_is_in_use)
+{
+	put("cgroup.controllers", "");
+	put("c/memory.max", "");
+	put("c/memory.current", "8192\n");
+	cr_assert_eq(cgroup_open(&group, root, "c", "id", false, &error), 0);
+
+	struct cgroup_limits change = {.memory = 4096, .checks_memory_use = true};
+	cr_expect_eq(cgroup_update(&group, &change, &error), -EBUSY);
+	change.memory = 16384;
+	cr_expect_eq(cgroup_update(&group, &change, &error), 0, "%s", error.message);
+}
+
 Test(cgroup, what_cannot_be_honoured_is_refused_by_name)
 {
 	static const char *const cases[][2] = {
