@@ -112,5 +112,12 @@ int host_socket_open(struct task *task, int fd, int type, bool nonblocking, stru
 
 /* Snapshots. */
 
+struct host_channel *host_socket_channel(const struct file *file)
+{
+	struct socket *socket = socket_of(file);
+
+	return socket && socket->ops == &host_socket_ops ? channel_of(socket) : NULL;
+}
+
 LAYOUT(host_socket, struct host_socket, PART(socket, socket), PART(channel, host_channel));
 SAVED_SYMBOL(socket, ops, host, &host_socket_ops, host_socket);

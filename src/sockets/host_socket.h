@@ -10,6 +10,8 @@
 /* Takes ownership of `fd` in any case. `siblings` is as in vfs/streams/host_stream.h. */
 int host_socket_open(struct task *task, int fd, int type, bool nonblocking, struct list *siblings,
 		     struct file **opened);
+/* NULL for any other file. */
+struct host_channel *host_socket_channel(const struct file *file);
 
 /* For another kind of socket whose bytes travel on such a channel. */
 MAY_BLOCK ssize_t host_socket_send(struct socket *socket, struct host_channel *channel,

@@ -37,6 +37,8 @@ static enum host_stream_kind host_kind(enum stream_kind kind)
 		return HOST_PRIVATE_PIPE;
 	case STREAM_SHARED_PIPE:
 		return HOST_SHARED_PIPE;
+	case STREAM_SOCKET:
+		return HOST_SOCKET;
 	default:
 		return HOST_LOG;
 	}
@@ -109,8 +111,7 @@ void guest_streams_reclaim(struct guest_streams *streams, uint64_t command)
 {
 	for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
 		struct stream *stream = &streams->set.streams[fd];
-		enum host_stream_kind kind =
-			stream->kind == STREAM_SOCKET ? HOST_SOCKET : host_kind(stream->kind);
+		enum host_stream_kind kind = host_kind(stream->kind);
 
 		if (stream_has_fd(stream) && kind != HOST_FILE &&
 		    host_channel_reclaim(command, fd, stream->fd, kind, &streams->channels))
@@ -118,8 +119,32 @@ void guest_streams_reclaim(struct guest_streams *streams, uint64_t command)
 	}
 }
 
-static int reattach_file(struct guest_streams *streams, struct file *file, uint64_t command)
+/* It stays a socket for the guest, whatever its new stream is. */
+static void reattach_socket(struct guest_streams *streams, struct host_channel *channel)
 {
+	int number = channel->number;
+
+	if (channel->kind != HOST_LOG || !channel->events || number < 0 ||
+	    number >= stream_count(&streams->set))
+		return;
+
+	struct stream *stream = &streams->set.streams[number];
+	if (stream->fd < 0)
+		return;
+	/* A regular file can be read and written as a pipe that is always ready. */
+	host_channel_init(channel, fd_take(&stream->fd),
+			  stream->kind == STREAM_FILE ? HOST_SHARED_PIPE : host_kind(stream->kind),
+			  channel->events, &streams->channels);
+	channel->number = number;
+}
+
+static int reattach_file(struct guest_streams *streams, struct file *file,
+			 const struct process *holder, uint64_t command)
+{
+	struct host_channel *socket = host_socket_channel(file);
+
+	if (socket && holder->command == command)
+		reattach_socket(streams, socket);
 	if (!file_is_host_stream(file))
 		return 0;
 
@@ -129,9 +154,7 @@ static int reattach_file(struct guest_streams *streams, struct file *file, uint6
 		return 0;
 
 	struct stream *stream = &streams->set.streams[label.descriptor];
-	struct host_stream_spec spec = {fd_take(&stream->fd),
-					stream->kind == STREAM_SOCKET ? HOST_SOCKET
-								      : host_kind(stream->kind),
+	struct host_stream_spec spec = {fd_take(&stream->fd), host_kind(stream->kind),
 					stream->flags, .siblings = &streams->channels};
 	return host_stream_reattach(file, &spec);
 }
@@ -161,7 +184,7 @@ int guest_streams_reattach(struct guest_streams *streams, const struct process *
 		LIST_EACH(task, &process->tasks, struct task, process_link) {
 			for (int fd = -1;
 			     task->files && (fd = fd_next_open(task->files, fd + 1)) >= 0;) {
-				if (reattach_file(streams, fd_peek(task->files, fd),
+				if (reattach_file(streams, fd_peek(task->files, fd), process,
 						  first->command) < 0)
 					return error_set(error, -ENOMEM,
 							 "the sandbox is out of memory");

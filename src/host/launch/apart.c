@@ -8,7 +8,7 @@
 #include "base/host_fd.h"
 #include "wire/request.h"
 
-static void close_all_but(const int *kept, size_t count)
+void close_all_but(const int *kept, size_t count)
 {
 	for (int first = STDERR_FILENO + 1;;) {
 		int next = INT_MAX;

@@ -3,6 +3,9 @@
 
 #include "base/log.h"
 
+/* Closes every descriptor above the standard streams but `kept`, where -1 stands for none. */
+void close_all_but(const int *kept, size_t count);
+
 /*
  * Returns 1 in it, and 0 here. Of our descriptors it has only `kept`, where -1 stands for none, and
  * its standard streams are /dev/null. Its signals are as in a new program, but SIGPIPE is ignored.

@@ -24,7 +24,7 @@ struct creation {
 	struct monitor_handle monitor;
 	bool takes_network;
 	int preserved_count;
-	const char *snapshot; /* for `restore` */
+	struct snapshot *snapshot; /* for `restore` */
 };
 
 static void creation_cleanup(struct creation *creation)
@@ -186,7 +186,8 @@ static int create(const struct oci_call *call, struct error *error)
 	return create_container(&creation, false, true, error);
 }
 
-static int start_and_wait(const struct oci_call *call, const char *snapshot, struct error *error)
+static int start_and_wait(const struct oci_call *call, struct snapshot *snapshot,
+			  struct error *error)
 {
 	AUTO(creation) struct creation creation = {call, .snapshot = snapshot};
 
@@ -212,9 +213,10 @@ static int restore(const struct oci_call *call, struct error *error)
 
 	TRY(snapshot_open(call_value(call, "image-path") ?: DEFAULT_IMAGE_PATH, false, &snapshot,
 			  error));
+	snapshot.source.kind = RESTORE_COPY;
 	do
-		result = start_and_wait(call, snapshot.path, error);
-	while (result < 0 && error->code == ERROR_ADDRESS_TAKEN && ++attempts < RESTORE_ATTEMPTS);
+		result = start_and_wait(call, &snapshot, error);
+	while (restore_deserves_retry(result, error, &attempts));
 	return result;
 }
 

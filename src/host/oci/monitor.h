@@ -11,6 +11,7 @@
 
 #include "host/oci/bundle.h"
 #include "host/oci/state.h"
+#include "host/snapshot/open.h"
 
 struct monitor_plan {
 	const struct container_state *state;
@@ -20,7 +21,7 @@ struct monitor_plan {
 	bool detached;
 	int preserved_count; /* of --preserve-fds */
 	const char *console_socket;
-	const char *snapshot; /* the absolute path of one to start from, or NULL */
+	struct snapshot *snapshot; /* to start from, or NULL */
 };
 
 struct monitor_handle {

@@ -11,6 +11,7 @@
 #include "base/exit_status.h"
 #include "base/host_fd.h"
 #include "base/text.h"
+#include "host/launch/apart.h"
 #include "host/oci/command.h"
 #include "host/oci/console_socket.h"
 #include "host/oci/pod_cgroup.h"
@@ -41,6 +42,7 @@ struct monitor {
 	int link;	/* to the command; -1 once that has committed us */
 	int signals;	/* a signalfd */
 	int connection; /* to the sentry; -1 once that has said its last */
+	int master;	/* of the terminal for --console-socket, until the engine has it; else -1 */
 	struct stdio *stdio;
 	struct sandbox_host host;
 
@@ -70,14 +72,17 @@ static bool holds_sandbox(const struct monitor_plan *plan)
 
 static void close_inherited(const struct monitor *monitor)
 {
-	int highest = MAX(monitor->link, monitor->plan->state->directory);
+	const struct monitor_plan *plan = monitor->plan;
+	int kept[MAX_PRESERVED_STREAMS + MESSAGE_MAX_DESCRIPTORS + 2 + REPORT_FDS] = {
+		monitor->link, plan->state->directory};
+	size_t count = 2;
 
-	for (int fd = STANDARD_STREAMS + monitor->plan->preserved_count; fd < highest; fd++) {
-		if (fd != monitor->link && fd != monitor->plan->state->directory &&
-		    !report_keeps_fd(fd))
-			close(fd);
-	}
-	close_range(highest + 1, ~0U, 0);
+	for (int i = 0; i < plan->preserved_count; i++)
+		kept[count++] = STANDARD_STREAMS + i;
+	for (size_t i = 0; plan->snapshot && i < plan->snapshot->held.count; i++)
+		kept[count++] = plan->snapshot->held.numbers[i];
+	report_list_fds(kept + count);
+	close_all_but(kept, count + REPORT_FDS);
 }
 
 static void show_program_as_title(const struct process_config *process)
@@ -149,17 +154,16 @@ static int send_container(struct monitor *monitor, struct error *error)
 static int open_streams(struct monitor *monitor, struct stream_set *streams, struct error *error)
 {
 	const struct monitor_plan *plan = monitor->plan;
-	AUTO(fd) int master = -1;
 
 	if (plan->console_socket)
-		master = TRY(console_socket_open_terminal(plan->process->terminal_size, error));
+		monitor->master =
+			TRY(console_socket_open_terminal(plan->process->terminal_size, error));
 	TRY(stdio_open(&monitor->stdio, error));
 	/* That terminal is the engine's, which passes its bytes to clients and logs as they are. */
 	if (plan->console_socket)
 		stdio_leave_unfiltered(monitor->stdio);
 	*streams = stdio_describe(monitor->stdio, plan->process->terminal);
-	/* Only now that the terminal is raw may the engine type on it. */
-	return plan->console_socket ? console_socket_send(plan->console_socket, master, error) : 0;
+	return 0;
 }
 
 /* If the sentry has gone, the loop will find out why. */
@@ -174,8 +178,6 @@ static int send_program(struct monitor *monitor, const struct seccomp_profile *p
 		TRY(send_container(monitor, error));
 	TRY(open_streams(monitor, &command.streams, error));
 	TRY(preserved_fds_describe(plan->preserved_count, &command.streams, error));
-	if (chdir("/") < 0)
-		return error_from_errno(error, "cannot leave the working directory");
 	command.filter = profile->program;
 	command.filter_length = profile->length;
 	command.waits_for_start = true;
@@ -225,6 +227,16 @@ static void take_commitment(struct monitor *monitor)
 		request_send(monitor->connection, request_for(REQUEST_START, ""), NULL);
 }
 
+/* An engine accepts one terminal, so a start that fails, and may be tried again, sends none. */
+static int let_go_of_caller(struct monitor *monitor, struct error *error)
+{
+	AUTO(fd) int master = fd_take(&monitor->master);
+
+	if (master >= 0)
+		TRY(console_socket_send(monitor->plan->console_socket, master, error));
+	return chdir("/") < 0 ? error_from_errno(error, "cannot leave the working directory") : 0;
+}
+
 static int take_reply(struct monitor *monitor, struct error *error)
 {
 	struct reply reply;
@@ -241,6 +253,7 @@ static int take_reply(struct monitor *monitor, struct error *error)
 						 error);
 	} else if (reply.kind == REPLY_LOADED) {
 		TRY(pod_cgroup_adopt(monitor->plan->state, reply.stubs, error));
+		TRY(let_go_of_caller(monitor, error));
 		monitor->loaded = true;
 		if (!monitor->killed)
 			monitor->deadline = NO_DEADLINE;
@@ -318,12 +331,14 @@ void monitor_main(const struct monitor_plan *plan, const struct seccomp_profile 
 	struct monitor monitor = {.plan = plan,
 				  .link = link,
 				  .connection = -1,
+				  .master = -1,
 				  .host = {.listener = -1, .log = -1, .links = NO_CONTAINER_LINKS},
 				  .status = -1};
 	struct error error;
 	int result = run(&monitor, profile, &error);
 
 	fd_drop(&monitor.connection);
+	fd_drop(&monitor.master);
 	sandbox_host_end(&monitor.host);
 	if (result < 0)
 		reply_send(monitor.link, reply_for(REPLY_DONE, result, &error), NULL);

@@ -40,9 +40,10 @@ int report_debug_fd(void)
 	return report.debug_log;
 }
 
-bool report_keeps_fd(int fd)
+void report_list_fds(int fds[REPORT_FDS])
 {
-	return fd == report.log || fd == report.debug_log;
+	fds[0] = report.log;
+	fds[1] = report.debug_log;
 }
 
 void report_enable_debug(void)

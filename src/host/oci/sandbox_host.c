@@ -12,12 +12,12 @@
 
 #include "base/exit_status.h"
 #include "base/host_fd.h"
+#include "host/launch/apart.h"
 #include "host/launch/gofer_process.h"
 #include "host/oci/command.h"
 #include "host/oci/report.h"
 #include "host/oci/sandbox_client.h"
 #include "host/sandbox/control_socket.h"
-#include "host/snapshot/open.h"
 #include "host/text/process_title.h"
 
 int sandbox_host_prepare(struct sandbox_host *host, const struct monitor_plan *plan,
@@ -33,21 +33,22 @@ int sandbox_host_prepare(struct sandbox_host *host, const struct monitor_plan *p
 			     plan->takes_network, error);
 }
 
-/* Leaves the child no descriptor but `log` as standard error, and `kept` as the one after that. */
-static int leave_monitor(int log, int kept)
+/* Leaves the child `log` as standard error, and no other descriptor that it does not need. */
+static void leave_monitor(int log, int listener, const struct snapshot *snapshot)
 {
-	const int moved = STDERR_FILENO + 1;
+	int kept[MESSAGE_MAX_DESCRIPTORS + 1] = {listener};
+	size_t count = 1;
 	int null = open("/dev/null", O_RDWR);
 
+	for (size_t i = 0; snapshot && i < snapshot->held.count; i++)
+		kept[count++] = snapshot->held.numbers[i];
 	dup2(null, STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
 	dup2(log, STDERR_FILENO);
-	dup2(kept, moved);
-	close_range(moved + 1, ~0U, 0);
+	close_all_but(kept, count);
 	setsid();
 	if (chdir("/") < 0)
 		_exit(EXIT_OWN_ERROR);
-	return moved;
 }
 
 static int serve_until_the_end(struct launcher *launcher, int listener, struct error *error)
@@ -71,18 +72,12 @@ static int serve_until_the_end(struct launcher *launcher, int listener, struct e
 
 static int launch(const struct monitor_plan *plan, int listener, struct error *error)
 {
-	AUTO(snapshot) struct snapshot snapshot = {0};
 	struct sandbox_spec *spec = &plan->bundle->spec;
 	struct launcher *launcher;
 
-	if (plan->snapshot) {
-		TRY(snapshot_open(plan->snapshot, false, &snapshot, error));
-		snapshot.source.kind = RESTORE_COPY;
-		spec->snapshot = &snapshot.source;
-	}
+	spec->snapshot = plan->snapshot ? &plan->snapshot->source : NULL;
 
 	int result = launcher_create(spec, &launcher, error);
-
 	if (result == 0)
 		result = serve_until_the_end(launcher, listener, error);
 	launcher_stop(launcher);
@@ -100,12 +95,12 @@ static _Noreturn void become_launcher(const struct sandbox_host *host,
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	set_process_title("runsc-c: sandbox %s", plan->state->id);
+	leave_monitor(log, host->listener, plan->snapshot);
 
-	int listener = leave_monitor(log, host->listener);
 	int status = lacks_network ? error_set(&error, -EPERM,
 					       "the policy's hosts cannot be reached: the runtime "
 					       "may not enter the host's network again")
-				   : launch(plan, listener, &error);
+				   : launch(plan, host->listener, &error);
 	if (status < 0)
 		log_message("%s", error.message);
 	/* An engine takes this status for the work of the OOM killer, which it is likely to be. */
@@ -130,6 +125,8 @@ int sandbox_host_launch(struct sandbox_host *host, const struct monitor_plan *pl
 		return error_from_errno(error, "cannot start the sandbox");
 	close(log[1]);
 	fd_drop(&host->listener);
+	if (plan->snapshot)
+		snapshot_cleanup(plan->snapshot);
 	host->log = log[0];
 	fcntl(host->log, F_SETFL, O_NONBLOCK);
 	return 0;

@@ -9,6 +9,8 @@
 #include "host/snapshot/files.h"
 #include "host/text/json_reader.h"
 
+#define RESTORE_ATTEMPTS 8
+
 bool is_snapshot(const char *path)
 {
 	AUTO(string) char *manifest = string_format("%s/" MANIFEST_FILE, path);
@@ -141,4 +143,9 @@ void snapshot_furnish(const struct snapshot *snapshot, int sandbox)
 		remember_page_file(sandbox, snapshot->stored_pages[i], snapshot->path, ids->of[i]);
 	authority_reuse(sandbox, id_in_name("", json_string_value(json_object_get(
 							snapshot->manifest, "authority"))));
+}
+
+bool restore_deserves_retry(int result, const struct error *error, int *attempts)
+{
+	return result < 0 && error->code == ERROR_ADDRESS_TAKEN && ++*attempts < RESTORE_ATTEMPTS;
 }

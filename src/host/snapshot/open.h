@@ -6,9 +6,6 @@
 #include "base/log.h"
 #include "wire/snapshot.h"
 
-/* One launch in some hundreds meets ERROR_ADDRESS_TAKEN. */
-#define RESTORE_ATTEMPTS 8
-
 /* `AUTO(snapshot) struct snapshot snapshot = {0};` */
 struct snapshot {
 	char *path; /* absolute */
@@ -25,3 +22,9 @@ void snapshot_cleanup(struct snapshot *snapshot);
 
 /* Puts in a sandbox's directory what it needs to start from the snapshot, and to be saved again. */
 void snapshot_furnish(const struct snapshot *snapshot, int sandbox);
+
+/*
+ * One launch in some hundreds finds the snapshot's addresses taken. Says whether this one did, and
+ * counts it in `attempts`, which starts at 0.
+ */
+bool restore_deserves_retry(int result, const struct error *error, int *attempts);

@@ -1,6 +1,8 @@
 """runsc-c checkpoint and restore, with the flags that containerd gives."""
 
 import os
+import select
+import socket
 import subprocess
 
 import pytest
@@ -61,6 +63,39 @@ def test_a_copy_reads_its_own_input_while_the_original_runs_on(runtime):
                             input="second\n")
         assert original.communicate("first\n")[0] == "kept first\n"
     assert (copy.returncode, copy.stdout) == (3, "kept second\n"), copy.stderr
+
+
+def test_streams_that_were_sockets_are_replaced_too(runtime):
+    container = runtime.container("echo ready; read line; echo got $line")
+    container.save()
+    ours, its = socket.socketpair()
+    with ours, its:
+        runtime.check("run", "--detach", "--bundle", container.bundle, container.id,
+                      stdin=its, stdout=its, stderr=its)
+        assert ours.recv(100) == b"ready\n"
+        words = ("restore", "--image-path", checkpoint(container, "--leave-running"),
+                 "--bundle", container.bundle, "copy")
+        assert runtime.check(*words, input="piped\n") == "got piped\n"
+        with open(container.bundle / "out", "w") as out:
+            runtime.check(*words, input="filed\n", stdout=out)
+        assert container.stdout == "got filed\n"
+
+
+def test_a_restore_that_fails_sends_no_terminal(runtime, tmp_path, tmp_path_factory):
+    """It may be tried again, and an engine accepts only one."""
+    container = runtime.container()
+    container.bind(tmp_path, "/data", "ro")
+    path = checkpoint(container.start().wait_for("ready"))
+    container.wait()
+    container.config["mounts"].pop()
+    container.process["terminal"] = True
+    container.save()
+    console = Console(tmp_path_factory.mktemp("console"))
+    with console.listener:
+        assert "cannot mount /data again" in runtime.refusal(
+            "restore", "--image-path", path, "--console-socket", console.path,
+            "--bundle", container.bundle, container.id)
+        assert not select.select([console.listener], [], [], 0)[0]
 
 
 def test_a_shell_gets_a_new_terminal(runtime, tmp_path_factory):

@@ -66,7 +66,7 @@ int named_launch(struct named_state *state, struct sandbox_spec *spec, struct sn
 		snapshot_furnish(snapshot, state->directory);
 	do
 		result = start_launcher(state, spec, snapshot, error);
-	while (result < 0 && error->code == ERROR_ADDRESS_TAKEN && ++attempts < RESTORE_ATTEMPTS);
+	while (restore_deserves_retry(result, error, &attempts));
 	return result;
 }
 
