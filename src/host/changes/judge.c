@@ -14,6 +14,7 @@
 #include "host/credentials/changes.h"
 #include "host/credentials/plan.h"
 #include "host/protection/whole_index.h"
+#include "host/protection/work_tree.h"
 #include "host/view/view_lookup.h"
 #include "wire/changes.h"
 
@@ -147,6 +148,36 @@ static void unmask_git_file(const struct judge *judge, struct subject *subject)
 		change->after.size = size;
 }
 
+/* On the host, a checkout would then put the masked form in place of the real file. */
+static void refuse_newly_tracked_credentials(const struct judge *judge, struct subject *subject)
+{
+	struct change *change = &subject->change;
+	AUTO(string) char *repository = path_normalized(change->path, "..");
+	AUTO(string) char *top = work_tree_of_repository(repository);
+	AUTO(fd)
+	int guests = content_open(judge->report->contents, change->after.content, O_RDONLY);
+	AUTO(fd) int hosts = host_file_open(&subject->host, O_RDONLY);
+	AUTO(staged) struct staged before = {0}, after = {0};
+
+	if (!top || !staged_read(guests, subject->host.directory, &after))
+		return;
+	staged_read(hosts, subject->host.directory, &before);
+	for (size_t i = 0; i < after.paths.count && !change->problem; i++) {
+		const char *name = after.paths.items[i];
+		AUTO(string)
+		char *path = staged_has(&before, name) ? NULL : path_normalized(top, name);
+
+		if (!path || !credentials_are_masked(&judge->report->spec->rules.masks, path))
+			continue;
+
+		AUTO(string)
+		char *why = string_format("it adds %.200s, which the guest saw without "
+					  "its credentials; take that out of git in the sandbox",
+					  name);
+		change_set_problem(change, why);
+	}
+}
+
 /* Returns whether the host's files may be compared and copied. */
 static bool examine(const struct judge *judge, struct subject *subject)
 {
@@ -173,8 +204,10 @@ static bool examine(const struct judge *judge, struct subject *subject)
 		change_set_problem(change, "the host has a special file there");
 		return false;
 	}
-	if (change->after.content && strcmp(basename(change->path), GIT_INDEX_NAME) == 0)
+	if (change->after.content && strcmp(basename(change->path), GIT_INDEX_NAME) == 0) {
 		join_index(judge, subject);
+		refuse_newly_tracked_credentials(judge, subject);
+	}
 	if (git_file_is_masked(&spec->rules.masks, change->path))
 		unmask_git_file(judge, subject);
 	return true;

@@ -63,6 +63,18 @@ static char *find_index(const char *top)
 	return index ? realpath(index, NULL) : NULL;
 }
 
+char *work_tree_of_repository(const char *repository)
+{
+	if (strcmp(basename(repository), ".git") == 0)
+		return path_normalized(repository, "..");
+
+	AUTO(string) char *pointer = path_normalized(repository, "gitdir");
+	AUTO(string) char *named = read_first_line(pointer);
+	AUTO(string) char *dot_git = named ? path_normalized(repository, named) : NULL;
+
+	return dot_git ? path_normalized(dot_git, "..") : NULL;
+}
+
 bool work_tree_open(struct work_tree *tree, const char *top)
 {
 	tree->index_path = find_index(top);

@@ -9,6 +9,8 @@
 char *work_tree_top(const char *path);
 /* The directory that its .git is or names, with no symlink in it; or NULL. */
 char *work_tree_repository(const char *top);
+/* The other way round, for a .git directory or a linked worktree's record; or NULL. */
+char *work_tree_of_repository(const char *repository);
 
 struct work_tree {
 	char *index_path; /* with no symlink in it; NULL if there is no index */

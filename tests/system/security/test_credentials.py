@@ -302,6 +302,24 @@ def test_git_adds_no_masked_file_in_a_named_sandbox(sentry, copied):
     assert on_host(sentry, "git checkout -q .; git ls-files; cat .env") == f"a\n{SECRET}\n"
 
 
+@pytest.mark.parametrize("start", [".", "../linked"])
+@pytest.mark.parametrize("add", ["git add -A", "git add --force .env"])
+def test_an_index_that_adds_a_masked_file_is_not_applied(sentry, start, add):
+    """The host makes the file after the start, so nothing tells git to leave it out."""
+    on_host(sentry, f"git init -q main; cd main; {GIT} commit -qm one --allow-empty; "
+            "git worktree add -q ../linked")
+    tree = sentry.directory / "main" / start
+    box = sentry.create(cwd=tree)
+    (tree / ".env").write_text(SECRET)
+    box.sh(f"echo 1 > a; git add a; {add}; {GIT} commit -qm two")
+    result = sentry.command("apply", "--sandbox", "box", cwd=tree)
+    assert result.returncode == 1 and "it adds .env, which the guest saw without" in result.stderr
+    box.sh(f"git rm -q --cached .env; {GIT} commit -q --amend --no-edit")
+    assert sentry.command("apply", "--sandbox", "box", cwd=tree).returncode == 0
+    assert on_host(sentry, f"cd {tree}; git checkout -q .; git ls-files; cat .env") == \
+        f"a\n{SECRET}"
+
+
 def test_a_file_of_gits_that_the_guest_enlarges_cannot_fill_the_gofer(sentry):
     on_host(sentry, f"git init -q; echo {SECRET} > .env")
     script = "truncate -s {} .git/info/exclude; cat .git/info/exclude | tail -c 6"
