@@ -11,6 +11,7 @@
 #include "sentry/process/container.h"
 #include "sentry/snapshot/memory.h"
 #include "sentry/snapshot/tasks.h"
+#include "vfs/overlay/overlay.h"
 #include "wire/snapshot.h"
 
 LAYOUT(saved_sandbox, struct saved_sandbox, POINTER(kernel, kernel, .required = true),
@@ -47,6 +48,23 @@ static int write_state(int fd, struct named_container *named, struct error *erro
 	return state_write(fd, "saved_sandbox", &sandbox, error);
 }
 
+static int take_over_moved_files(const struct guest_tree *tree, struct error *error)
+{
+	for (size_t i = 0; i < tree->spec->view_count; i++) {
+		struct filesystem *fs = tree->filesystems[i];
+		int result = fs && overlay_lower(fs) ? overlay_take_over_moved_files(fs) : 0;
+
+		if (result < 0)
+			return error_set(error, result,
+					 "cannot copy the files that it has renamed in %.700s: %s",
+					 tree->spec->view[i].target,
+					 result == -ENOSPC ? "they do not fit in --disk; apply its "
+							     "changes first"
+							   : errno_text(result));
+	}
+	return 0;
+}
+
 MAY_BLOCK static int write_both(struct named_container *named, const struct snapshot_target *target,
 				struct snapshot_outcome *outcome, struct error *error)
 {
@@ -57,6 +75,7 @@ MAY_BLOCK static int write_both(struct named_container *named, const struct snap
 	LIST_EACH(file, &kernel->page_files, struct page_file, link)
 		file->is_reused = page_file_ids_find(&target->reusable, file->id) >= 0;
 	TRY(tasks_capture(kernel, error));
+	TRY(take_over_moved_files(&named->tree, error));
 	TRY(memory_save(kernel, &output, error));
 	outcome->pages = output.id;
 	LIST_EACH(file, &kernel->page_files, struct page_file, link) {

@@ -253,6 +253,12 @@ int goferfs_require_descriptor(struct dentry *dentry, int access_mode)
 	return goferfs_descriptor_for_open(dentry, access_mode, NULL);
 }
 
+bool goferfs_is_masked(const struct dentry *dentry)
+{
+	return dentry->inode->ops->lookup == goferfs_lookup &&
+	       (gofer_inode_of(dentry->inode)->flags & GOFER_MASKED);
+}
+
 bool goferfs_hold(struct dentry *dentry, bool held)
 {
 	if (dentry->inode->ops->lookup != goferfs_lookup)

@@ -33,7 +33,10 @@ int goferfs_restore_as_absent(struct filesystem *base, struct goferfs_cache *cac
 /* The index of the export that a filesystem shows, or -1 if it is of another kind. */
 int goferfs_export_of(const struct filesystem *fs);
 
-/* These two are for the overlay, and take files of any kind of filesystem. */
+/* These are for the overlay, and take files of any kind of filesystem. */
+
+/* Whether the guest is shown it without its credentials. */
+bool goferfs_is_masked(const struct dentry *dentry);
 
 /*
  * While a file is held, it can be read whatever the host does to its name. Only so many can be.

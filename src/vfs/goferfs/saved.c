@@ -40,6 +40,15 @@ static int load_inode(const struct saving_event *event)
 	return 0;
 }
 
+/*
+ * A guest that has moved a symlink keeps it after the host's has gone. Elsewhere an inode may come
+ * to stand for another file, so its target is read again.
+ */
+static bool is_of_live_export(const void *inode)
+{
+	return goferfs_of(((const struct gofer_inode *)inode)->base.fs)->live;
+}
+
 static uint64_t inode_hash(const void *item)
 {
 	const struct gofer_inode *inode = item;
@@ -71,6 +80,7 @@ static int index_listing(const struct saving_event *event)
 
 LAYOUT(gofer_inode_note, struct gofer_inode_note, MEMORY_FILE(only_copy));
 LAYOUT(gofer_inode, struct gofer_inode, PART(base, inode),
+       STRING(base.link_target, .when = is_of_live_export),
        PLAIN(hashed, host_device, host_number, host_birth, flags, held, opens, opens_for_writing),
        LINKS(node),
        REBUILT(freshness, followed, rescan, handle, handle_link, readable, writable, idle_link,

@@ -40,6 +40,30 @@ struct comparison {
 	char path[PATH_MAX], source[PATH_MAX];
 };
 
+static inline struct name name_of(const struct visit *visit)
+{
+	return (struct name){visit->name, visit->name_length};
+}
+
+static inline bool is_directory(const struct visit *visit)
+{
+	return !visit->inode || S_ISDIR(visit->inode->base.mode);
+}
+
+static inline struct overlay_entry *entry_of(const struct visit *visit)
+{
+	const struct overlay_inode *directory = visit->parent ? visit->parent->inode : NULL;
+
+	return directory ? overlay_find_entry(directory, name_of(visit)) : NULL;
+}
+
+/*
+ * These two end moved directories' need of their lower sides. They look nothing up, so the lower
+ * filesystem hears of no change of the host's meanwhile. The first gives false without memory.
+ */
+bool comparison_name_carried_files(struct comparison *comparison);
+void comparison_detach_moved_directories(struct comparison *comparison);
+
 /* Appends each name in a lower directory and a NUL, unless `wanted` is given and declines it. */
 struct lower_listing {
 	struct text names;

@@ -116,6 +116,11 @@ static int copy_up(struct overlay_inode *inode, off_t wanted)
 	return 0;
 }
 
+int overlay_copy_up(struct overlay_inode *inode)
+{
+	return copy_up(inode, WHOLE_FILE);
+}
+
 static int require_content(struct dentry *dentry, off_t wanted)
 {
 	struct overlay_inode *inode = overlay_inode_of(dentry->inode);
@@ -196,7 +201,7 @@ void overlay_hold_lower(struct overlay_inode *inode)
 		return;
 	inode->has_own_name = true;
 	if (!goferfs_hold(inode->lower, true) && S_ISREG(inode->base.mode))
-		copy_up(inode, WHOLE_FILE);
+		overlay_copy_up(inode);
 }
 
 void overlay_drop_applied_content(struct overlay_inode *inode)

@@ -195,6 +195,8 @@ int overlay_check_empty(struct overlay_inode *directory);
 /* file.c */
 int overlay_open_file(struct file *file, struct caller *caller);
 int overlay_resize(struct dentry *dentry, off_t size);
+/* Gives a file that has an entry, and no content yet, a copy of the lower file's. */
+int overlay_copy_up(struct overlay_inode *inode);
 /* Goes back to reading the lower file, if that has the same bytes and this one is not open. */
 void overlay_drop_applied_content(struct overlay_inode *inode);
 /* The guest has given it a name, by which it must stay readable whatever the host removes. */

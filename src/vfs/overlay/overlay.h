@@ -24,5 +24,10 @@ bool overlay_has_changes(const struct filesystem *overlay);
 uint64_t overlay_stamp(struct filesystem *fs);
 /* Makes what has been done so far, such as making mount points, not count as a change. */
 void overlay_accept_changes(struct filesystem *overlay);
+/*
+ * Copies the lower files that the guest has renamed or linked, also those in a renamed directory,
+ * so that it keeps them whatever becomes of their old paths.
+ */
+int overlay_take_over_moved_files(struct filesystem *fs);
 /* The lower file whose data or entries this one began with; NULL if it is new, or was written. */
 const struct dentry *overlay_original(const struct dentry *dentry);

@@ -14,60 +14,6 @@ struct settler {
 	const bool *is_settled; /* by the visitor's numbers; false for 0 */
 };
 
-static struct name name_of(const struct visit *visit)
-{
-	return (struct name){visit->name, visit->name_length};
-}
-
-static bool is_directory(const struct visit *visit)
-{
-	return !visit->inode || S_ISDIR(visit->inode->base.mode);
-}
-
-static struct overlay_entry *entry_of(const struct visit *visit)
-{
-	const struct overlay_inode *directory = visit->parent ? visit->parent->inode : NULL;
-
-	return directory ? overlay_find_entry(directory, name_of(visit)) : NULL;
-}
-
-/* Moved directories. The host has taken their lower sides apart, so they get entries instead. */
-
-static void give_own_name(struct visit *visit)
-{
-	struct overlay_inode *directory = visit->parent->inode, *inode = visit->inode;
-	struct overlay_entry *entry =
-		entry_of(visit) ?: overlay_new_entry(directory, name_of(visit), inode);
-
-	if (!entry)
-		return;
-	origin_note_vacated(directory, name_of(visit), inode);
-	if (!visit->origin && inode->origin) {
-		inode->origin->number = visit->former_number;
-		inode->origin->has_gone = true;
-	}
-	entry->accepted = false;
-	overlay_keep(inode);
-	inode->has_own_name = true;
-}
-
-/* It looks nothing up, so the lower filesystem has not yet heard what the host did. */
-static void detach_moved_directories(struct comparison *comparison)
-{
-	LIST_EACH(visit, &comparison->visits, struct visit, link) {
-		if (visit->placement == CARRIED)
-			give_own_name(visit);
-	}
-	LIST_EACH(visit, &comparison->visits, struct visit, link) {
-		struct overlay_inode *inode = visit->inode;
-
-		if (visit->placement == IN_PLACE || !is_directory(visit) || !inode->lower)
-			continue;
-		inode->has_own_name = inode->lower_gone = true;
-		overlay_settle_relay(inode);
-	}
-}
-
 /* Taking the host's file for the lower side. */
 
 static void rebind(struct overlay_inode *inode, struct dentry *lower)
@@ -267,7 +213,9 @@ void comparison_settle(struct comparison *comparison, const bool *is_settled)
 
 	if (!overlay->follows)
 		return;
-	detach_moved_directories(comparison);
+	/* The host has taken the lower sides of moved directories apart. */
+	comparison_name_carried_files(comparison);
+	comparison_detach_moved_directories(comparison);
 	find_lower_files(&settler);
 	forget_former_files(&settler);
 	LIST_EACH(visit, visits, struct visit, link) {

@@ -220,8 +220,9 @@ def test_an_apply_that_is_killed_leaves_the_sandbox_running(box, sentry, project
     assert not list(box.named.path.glob("saves/*"))
 
 
+@pytest.mark.parametrize("suspends", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_rounds_of_random_edits_and_applies_end_as_on_linux(sentry, project, seed):
+def test_rounds_of_random_edits_and_applies_end_as_on_linux(sentry, project, seed, suspends):
     """Odd seeds skip some changes. Even ones make hard links, which a skip could part."""
     variant = "skips" if int(seed) % 2 else "links"
     trees, generator = 30, random.Random(seed)
@@ -235,6 +236,7 @@ def test_rounds_of_random_edits_and_applies_end_as_on_linux(sentry, project, see
         edits = [*python, f"{seed} {turn}", generator.choice(["200", "1500"]), str(trees), variant]
         subprocess.run(edits, cwd=expected, check=True)
         assert box.named.exec(*edits).returncode == 0
+        assert not suspends or sentry.command("suspend", NAME).returncode == 0
         paths = [line.split()[1] for line in box.summary()]
         count = turn % 3 * 3 if variant == "skips" else 0
         skipped = [f"--skip={path}" for path in generator.sample(paths, count)]
@@ -247,8 +249,10 @@ def test_rounds_of_random_edits_and_applies_end_as_on_linux(sentry, project, see
     assert snapshot(project) == snapshot(expected)
 
 
+@pytest.mark.parametrize("snapshots", [False, True])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_each_of_many_applies_finds_conflicts_or_loses_nothing(sentry, project, monkeypatch, seed):
+def test_each_of_many_applies_finds_conflicts_or_loses_nothing(sentry, project, monkeypatch, seed,
+                                                               snapshots):
     monkeypatch.chdir(project)
     trees, skipped = [str(number) for number in range(60)], set()
     for tree in trees:
@@ -258,6 +262,8 @@ def test_each_of_many_applies_finds_conflicts_or_loses_nothing(sentry, project, 
     guest = Box(sentry).start("python3", "-c", Path(random_editor.__file__).read_text())
     for turn in range(3):
         histories = {tree: edit_in_turns(guest, tree, f"{seed}.{turn}") for tree in trees}
+        if snapshots:
+            assert sentry.command("snapshot", NAME, f"{project}-{turn}").returncode == 0
         for tree in trees:
             histories[tree].guest_view = ask(guest, tree)
         before = {tree: random_editor.lines_at(tree) for tree in trees}
