@@ -6,6 +6,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "host/cgroup/files.h"
 #include "host/cgroup/settings.h"
 
@@ -19,7 +20,7 @@ static char *own_v2_path(void)
 	for (char *rest = lines; rest;) {
 		const char *line = strsep(&rest, "\n");
 
-		if (strncmp(line, "0::/", 4) == 0)
+		if (has_prefix(line, "0::/"))
 			return string_copy(line + (line[4] ? 3 : 4));
 	}
 	return NULL;

@@ -18,6 +18,7 @@
 #include <sys/wait.h>
 
 #include "base/host_fd.h"
+#include "base/text.h"
 #include "host/cgroup/files.h"
 #include "host/cgroup/settings.h"
 
@@ -175,7 +176,7 @@ static void add_number(struct properties *properties, const char *name, uint64_t
 
 static uint64_t number_or_infinity(const char *value)
 {
-	return strncmp(value, "max", 3) == 0 ? UINT64_MAX : (uint64_t)strtoll(value, NULL, 10);
+	return has_prefix(value, "max") ? UINT64_MAX : (uint64_t)strtoll(value, NULL, 10);
 }
 
 /* A list such as "0-2,5" becomes an array of bytes, a bit for each member. */

@@ -1,6 +1,5 @@
 #include "host/changes/checkpoint.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,8 +9,8 @@
 #include "base/host_fd.h"
 #include "base/host_io.h"
 #include "host/changes/live.h"
-#include "host/changes/scratch.h"
 #include "host/state/files.h"
+#include "host/state/listing.h"
 #include "host/text/json_reader.h"
 
 #define CHECKPOINT "checkpoint"
@@ -59,26 +58,23 @@ static int write_label(const char *directory, struct label label)
 	AUTO(json)
 	json_t *root = json_pack("{si ss sI sI}", "version", LABEL_VERSION, "boot",
 				 this_boot().text, "stamp", label.stamp, "count", label.count);
-	AUTO(string) char *text = must_have(json_dumps(root, JSON_COMPACT));
 	AUTO(string) char *path = string_format("%s/" LABEL, directory);
 
-	return write_file_atomically(AT_FDCWD, path, text, 0600);
+	return write_json_atomically(AT_FDCWD, path, root);
 }
 
 /* One that has no other name belongs to no checkpoint. */
 static void drop_unused_contents(const char *kept)
 {
-	DIR *listing = opendir(kept);
+	AUTO(listing) DIR *listing = opendir(kept);
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+	LISTING_EACH(name, listing) {
 		struct stat status;
 
-		if (fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		if (fstatat(dirfd(listing), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    S_ISREG(status.st_mode) && status.st_nlink == 1)
-			unlinkat(dirfd(listing), entry->d_name, 0);
+			unlinkat(dirfd(listing), name, 0);
 	}
-	if (listing)
-		closedir(listing);
 }
 
 static int replace(const char *sandbox, int kept, int stamp, struct error *error)
@@ -147,10 +143,12 @@ char *checkpoint_find(const char *sandbox, long *count)
 
 void checkpoint_remove(const char *sandbox)
 {
-	AUTO(scratch) char *checkpoint = string_format("%s/" CHECKPOINT, sandbox);
-	AUTO(scratch) char *kept = string_format("%s/" KEPT, sandbox);
+	AUTO(string) char *checkpoint = string_format("%s/" CHECKPOINT, sandbox);
+	AUTO(string) char *kept = string_format("%s/" KEPT, sandbox);
 	AUTO(string) char *label = string_format("%s/" LABEL, checkpoint);
 
 	/* First, so that half a checkpoint is none. */
 	unlink(label);
+	remove_own_directory(checkpoint);
+	remove_own_directory(kept);
 }

@@ -4,11 +4,13 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void ignore_rules_add(struct string_list *rules, const char *text)
 {
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+	if (has_prefix(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	for (const char *end; *text; text = end + (*end != '\0')) {
 		end = strchrnul(text, '\n');
@@ -46,7 +48,7 @@ static bool path_matches(const char *pattern, const char *path)
 	const char *after_stars = NULL, *retry = NULL;
 
 	while (*path) {
-		if (strcspn(pattern, "/") == 2 && strncmp(pattern, "**", 2) == 0) {
+		if (strcspn(pattern, "/") == 2 && has_prefix(pattern, "**")) {
 			pattern = after_stars = next_name(pattern);
 			retry = path;
 			if (!*pattern)

@@ -6,6 +6,7 @@
 #include "base/host_fd.h"
 #include "base/host_io.h"
 #include "base/path_text.h"
+#include "base/text.h"
 #include "host/changes/host_file.h"
 #include "host/changes/ignore_rules.h"
 #include "host/changes/staged.h"
@@ -52,7 +53,7 @@ static char *find_repository(const struct ignore_walk *walk, const char *directo
 
 	AUTO(fd) int fd = host_file_open_before(walk->set, directory, ".git");
 	if (fd < 0 || host_read_all(fd, PAGE_BYTES, &link) < 0 ||
-	    strncmp(text_string(&link), prefix, strlen(prefix)) != 0)
+	    !has_prefix(text_string(&link), prefix))
 		return TAKE(path);
 	link.data[strcspn(link.data, "\r\n")] = '\0';
 	return path_normalized(directory, link.data + strlen(prefix));

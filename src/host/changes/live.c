@@ -1,6 +1,5 @@
 #include "host/changes/live.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -10,6 +9,7 @@
 #include "host/changes/host_file.h"
 #include "host/changes/scratch.h"
 #include "host/sandbox/client.h"
+#include "host/state/listing.h"
 #include "wire/changes.h"
 
 /* In the sandbox's directory. It holds one directory for each save that is in use. */
@@ -62,18 +62,15 @@ static void tell_kept_stamps(const struct live_changes *live)
 {
 	static uint64_t stamps[NOTICE_MAX_DATA / sizeof(uint64_t)];
 	struct notice notice = {NOTICE_CONTENTS_KEPT};
-	struct dirent **entries;
-	int found = live->kept < 0 ? -1 : scandirat(live->kept, ".", &entries, NULL, NULL);
+	AUTO(listing) DIR *listing = listing_open_at(live->kept, ".");
 	size_t count = 0;
 
-	if (found < 0)
+	if (!listing)
 		return;
-	for (int i = 0; i < found; i++) {
+	LISTING_EACH(name, listing) {
 		if (count < ARRAY_SIZE(stamps))
-			stamps[count++] = strtoull(entries[i]->d_name, NULL, 16);
-		free(entries[i]);
+			stamps[count++] = strtoull(name, NULL, 16);
 	}
-	free(entries);
 
 	struct iovec parts[] = {{&notice, sizeof(notice)}, {stamps, count * sizeof(*stamps)}};
 	message_send(live->channel, parts, ARRAY_SIZE(parts), NULL);

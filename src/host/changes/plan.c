@@ -1,6 +1,5 @@
 #include "host/changes/plan.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "base/siphash.h"
 #include "host/changes/git_notes.h"
 #include "host/changes/times.h"
+#include "host/state/listing.h"
 
 #define MAX_CONFLICTS_SHOWN 50
 #define HOST_CHANGED_IT "the host has changed it since the run"
@@ -102,19 +102,17 @@ static int conflict(struct plan *plan, const struct change *change, const char *
 static int keeps_entries(const struct plan *plan, const struct change *change,
 			 const struct host_file *file)
 {
-	DIR *directory = fdopendir(TRY(host_file_open(file, O_RDONLY)));
-	int result = 0;
+	int fd = TRY(host_file_open(file, O_RDONLY));
+	AUTO(listing) DIR *listing = must_have(fdopendir(fd));
 
-	for (const struct dirent *entry; !result && (entry = readdir(must_have(directory)));) {
-		if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-			continue;
-
-		AUTO(string) char *path = path_normalized(change->path, entry->d_name);
+	LISTING_EACH(name, listing) {
+		AUTO(string) char *path = path_normalized(change->path, name);
 		const struct change *inner = unless_skipped(plan, change_set_find(plan->set, path));
-		result = !inner || inner->after.mode;
+
+		if (!inner || inner->after.mode)
+			return 1;
 	}
-	closedir(directory);
-	return result;
+	return 0;
 }
 
 static const char *why_no_place(const struct plan *plan, const struct change *change,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/host_fd.h"
+#include "base/text.h"
 #include "host/changes/attributes.h"
 #include "host/changes/hex.h"
 #include "host/changes/sparse.h"
@@ -222,8 +223,7 @@ static int take_attribute(struct report *report, const char *name, size_t length
 	struct reported_file *file = last_file(report);
 	const char *value = next_string(name, name + length);
 
-	if (!file || !file->state.attributes ||
-	    strncmp(name, GUEST_ATTRIBUTE_PREFIX, strlen(GUEST_ATTRIBUTE_PREFIX)) != 0)
+	if (!file || !file->state.attributes || !has_prefix(name, GUEST_ATTRIBUTE_PREFIX))
 		return -EPROTO;
 	TRY(count_text(report, 2 * length + NAME_MAX));
 	if (json_object_set_new(file->state.attributes, name,

@@ -15,6 +15,7 @@
 #include "host/changes/reftable.h"
 #include "host/changes/scratch.h"
 #include "host/changes/sparse.h"
+#include "host/text/prefix.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define SHA1_DIGITS 40
@@ -52,12 +53,6 @@ void commit_list_cleanup(struct commit_list *list)
 	}
 	free(list->commits);
 	*list = (struct commit_list){0};
-}
-
-/* What follows the prefix, or NULL. */
-static const char *after_prefix(const char *text, const char *prefix)
-{
-	return text && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 static bool is_id_length(size_t digits)

@@ -1,10 +1,10 @@
 #include "host/changes/save.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 
 #include "base/host_fd.h"
+#include "host/state/listing.h"
 #include "host/view/view_guard.h"
 
 struct changes_saver {
@@ -13,24 +13,9 @@ struct changes_saver {
 	struct report report;
 };
 
-static int check_empty(const char *path)
-{
-	DIR *directory = opendir(path);
-	int result = 0;
-
-	if (!directory)
-		return -errno;
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			result = -ENOTEMPTY;
-	}
-	closedir(directory);
-	return result;
-}
-
 int changes_check_directory(const char *path, struct error *error)
 {
-	int result = check_empty(path);
+	int result = listing_check_empty(path);
 
 	if (result == 0 || result == -ENOENT)
 		return 0;

@@ -1,17 +1,17 @@
 #include "host/changes/scratch.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/host_fd.h"
 #include "base/string_list.h"
+#include "base/text.h"
 #include "host/state/files.h"
+#include "host/state/listing.h"
 
-#define OPEN_DIRECTORIES 8
 #define UNIQUE "XXXXXX"
 
 int scratch_create(const char *parent, char **directory, struct error *error)
@@ -24,16 +24,10 @@ int scratch_create(const char *parent, char **directory, struct error *error)
 	return 0;
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-	remove(path);
-	return 0;
-}
-
 void scratch_cleanup(char **directory)
 {
 	if (*directory)
-		nftw(*directory, remove_one, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
+		remove_own_directory(*directory);
 	free(TAKE(*directory));
 }
 
@@ -55,23 +49,20 @@ static int open_locked(const char *path, int operation)
 
 static void remove_abandoned(const char *prefix)
 {
-	const char *name = basename(prefix);
-	AUTO(string) char *parent = must_have(strndup(prefix, name - prefix));
-	DIR *listing = opendir(parent);
+	const char *start = basename(prefix);
+	AUTO(string) char *parent = must_have(strndup(prefix, start - prefix));
+	AUTO(listing) DIR *listing = opendir(parent);
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		if (strncmp(entry->d_name, name, strlen(name)) != 0 ||
-		    strlen(entry->d_name) != strlen(name) + strlen(UNIQUE))
+	LISTING_EACH(name, listing) {
+		if (!has_prefix(name, start) || strlen(name) != strlen(start) + strlen(UNIQUE))
 			continue;
 
-		AUTO(string) char *path = string_format("%s%s", parent, entry->d_name);
+		AUTO(string) char *path = string_format("%s%s", parent, name);
 		AUTO(fd) int lock = open_locked(path, LOCK_EX | LOCK_NB);
 		/* By descriptor, since a guest may be able to write here. */
 		if (lock >= 0 && remove_contents(lock, "") == 0)
 			rmdir(path);
 	}
-	if (listing)
-		closedir(listing);
 }
 
 int scratch_create_locked(const char *prefix, char **directory)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "host/protection/whole_index.h"
 
 /* Version 4 stores only the end of each path, so a small file could stand for far more. */
@@ -65,5 +66,5 @@ bool staged_has(const struct staged *staged, const char *path)
 	AUTO(string) char *directory = string_format("%s/", path);
 
 	return strcmp(path_from(staged, path), path) == 0 ||
-	       strncmp(path_from(staged, directory), directory, strlen(directory)) == 0;
+	       has_prefix(path_from(staged, directory), directory);
 }

@@ -39,9 +39,8 @@ int unfinished_apply_begin(const char *sandbox, struct live_changes *live,
 	json_t *root = json_pack("{si so so}", "version", CHOICES_VERSION, "skipped",
 				 paths_to_json(&choices->skipped), "unprotected",
 				 paths_to_json(&choices->unprotected));
-	AUTO(string) char *text = must_have(json_dumps(root, JSON_COMPACT));
 	AUTO(string) char *path = string_format("%s/" APPLYING, sandbox);
-	int result = write_file_atomically(live->lock, CHOICES, text, 0600)
+	int result = write_json_atomically(live->lock, CHOICES, root)
 			     ?: (int)host_result(rename(live->directory, path));
 
 	if (result < 0)

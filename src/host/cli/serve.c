@@ -8,6 +8,7 @@
 #include "base/host_fd.h"
 #include "base/host_io.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "egress/host.h"
 #include "host/cgroup/delegation.h"
 #include "host/cli/command.h"
@@ -108,7 +109,7 @@ static int check_key(char *key, const char *origin, struct error *error)
 
 	while (length > 0 && strchr(" \r\n", key[length - 1]))
 		key[--length] = '\0';
-	if (length >= MIN_KEY_LENGTH && strncmp(key, KEY_PREFIX, strlen(KEY_PREFIX)) == 0 &&
+	if (length >= MIN_KEY_LENGTH && has_prefix(key, KEY_PREFIX) &&
 	    !key[strlen(KEY_PREFIX) + strspn(key + strlen(KEY_PREFIX), "0123456789abcdef")])
 		return 0;
 	return error_set(error, -EINVAL,

@@ -15,6 +15,7 @@
 #include "base/host_fd.h"
 #include "base/namespaces.h"
 #include "base/string_list.h"
+#include "base/text.h"
 #include "gofer/sync_wake.h"
 #include "host/cgroup/cgroup.h"
 #include "host/cgroup/delegation.h"
@@ -155,7 +156,7 @@ static int explain_run(int messages, int status, struct error *error)
 	if (pread(messages, text, sizeof(text) - 1, 0) < 0)
 		return error_from_errno(error, "cannot read the sandbox's messages");
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		if (strncmp(line, MESSAGE_PREFIX, strlen(MESSAGE_PREFIX)) == 0)
+		if (has_prefix(line, MESSAGE_PREFIX))
 			last = line + strlen(MESSAGE_PREFIX);
 	}
 	if (!last)

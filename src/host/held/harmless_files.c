@@ -1,10 +1,11 @@
-#include <dirent.h>
 #include <string.h>
 
 #include "base/path_text.h"
+#include "base/text.h"
 #include "host/held/harmless.h"
 #include "host/protection/path_trace.h"
 #include "host/protection/work_tree.h"
+#include "host/state/listing.h"
 
 #define POINTER_PREFIX "gitdir: "
 
@@ -22,7 +23,7 @@ char *resolve_in_project(const struct manifest *manifest, const char *start, con
 	struct stat status;
 
 	/* After a name, ".." would lead wherever a later symlink of that name made it. */
-	while (strncmp(downwards, "../", 3) == 0)
+	while (has_prefix(downwards, "../"))
 		downwards += 3;
 	if (path_trace(start, named, &trace) < 0 || trace.links.count > 0 ||
 	    (strstr(downwards, "..") && strcmp(downwards, "..") != 0) ||
@@ -61,15 +62,13 @@ static bool is_hooks_directory(const struct manifest *manifest, const char *path
 /* Git runs no sample, but a hook beside it might run every file there. */
 static bool holds_only_samples(const char *path)
 {
-	DIR *directory = opendir(path);
-	bool only_samples = directory;
+	AUTO(listing) DIR *listing = opendir(path);
 
-	for (const struct dirent *entry; only_samples && (entry = readdir(directory));)
-		only_samples =
-			is_sample(entry->d_name) || !entry->d_name[strspn(entry->d_name, ".")];
-	if (directory)
-		closedir(directory);
-	return only_samples;
+	LISTING_EACH(name, listing) {
+		if (!is_sample(name))
+			return false;
+	}
+	return listing;
 }
 
 /* What `git init --bare` and `git clone --bare` write. */
@@ -119,9 +118,8 @@ static bool is_harmless_pointer(const struct manifest *manifest, const char *dir
 	AUTO(string) char *line = must_have(strndup(named, strcspn(named, "\r\n")));
 	AUTO(string) char *repository = resolve_in_project(manifest, directory, line);
 
-	return strncmp(bytes, POINTER_PREFIX, strlen(POINTER_PREFIX)) == 0 &&
-	       strcmp(named + strlen(line), "\n") == 0 && repository &&
-	       is_in_repository(manifest, repository);
+	return has_prefix(bytes, POINTER_PREFIX) && strcmp(named + strlen(line), "\n") == 0 &&
+	       repository && is_in_repository(manifest, repository);
 }
 
 static bool is_harmless_commondir(const struct manifest *manifest, const char *directory,

@@ -5,6 +5,7 @@
 #include "base/path_text.h"
 #include "host/held/harmless.h"
 #include "host/protection/git_config.h"
+#include "host/text/prefix.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -28,11 +29,6 @@ static bool is_one_of(const char *word, const char *const *words)
 
 #define IS_ONE_OF(word, ...) is_one_of(word, (const char *const[]){__VA_ARGS__, NULL})
 
-static const char *after(const char *text, const char *prefix)
-{
-	return text && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static bool is_made_of(const char *text, const char *characters)
 {
 	return text && isalnum((unsigned char)*text) && !text[strspn(text, characters)] &&
@@ -52,10 +48,10 @@ static bool is_printable(const char *text)
 /* https://HOST/PATH, ssh://HOST/PATH or HOST:PATH, with nothing that could pass for an option. */
 static bool is_harmless_url(const char *url)
 {
-	const char *rest = after(url, "https://") ?: after(url, "ssh://");
+	const char *rest = after_prefix(url, "https://") ?: after_prefix(url, "ssh://");
 	const char *colon = url ? strchr(url, ':') : NULL;
 
-	if (!rest && colon && !memchr(url, '/', colon - url) && !after(colon, "://"))
+	if (!rest && colon && !memchr(url, '/', colon - url) && !after_prefix(colon, "://"))
 		rest = url;
 	return is_made_of(rest, ALPHANUMERIC "@:/._~+%-") && !strstr(url, "::") &&
 	       !strstr(url, "@-") && !strstr(url, ":-") && !memchr(rest, '%', strcspn(rest, "/"));
@@ -84,9 +80,9 @@ static bool remote_will_exist(const struct settings_merge *merge, const char *re
 static bool is_harmless_refspec(const char *refspec, const char *remote)
 {
 	AUTO(string) char *own = string_format(":refs/remotes/%s/", remote);
-	const char *source = after(after(refspec, "+") ?: refspec, "refs/heads/");
+	const char *source = after_prefix(after_prefix(refspec, "+") ?: refspec, "refs/heads/");
 
-	return source && after(strchr(source, ':'), own) && is_printable(refspec) &&
+	return source && after_prefix(strchr(source, ':'), own) && is_printable(refspec) &&
 	       !strstr(refspec, "..");
 }
 
@@ -142,7 +138,7 @@ static bool is_harmless_in_branch(const struct question *question)
 	if (!IS_ONE_OF(name, "remote", "merge"))
 		return true;
 	return (IS_ONE_OF(remote, ".") || remote_will_exist(merge, remote)) &&
-	       (strcmp(name, "remote") == 0 || after(question->value, "refs/heads/"));
+	       (strcmp(name, "remote") == 0 || after_prefix(question->value, "refs/heads/"));
 }
 
 static bool is_harmless_in_submodule(const struct question *question)

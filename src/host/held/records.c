@@ -1,6 +1,5 @@
 #include "host/held/records.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <limits.h>
@@ -10,21 +9,16 @@
 #include "base/path_text.h"
 #include "host/changes/host_file.h"
 #include "host/protection/path_trace.h"
+#include "host/state/listing.h"
 
 #define MAX_REMOVAL_DEPTH 64
 
 void layer_list_names(int parent, const char *path, struct string_list *names)
 {
-	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *directory = fd < 0 ? NULL : must_have(fdopendir(fd));
+	AUTO(listing) DIR *listing = listing_open_at(parent, path);
 
-	if (!directory)
-		return;
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-			string_list_add(names, string_copy(entry->d_name));
-	}
-	closedir(directory);
+	LISTING_EACH(name, listing)
+		string_list_add(names, string_copy(name));
 }
 
 static bool has_identity(const char *path, const char *store)

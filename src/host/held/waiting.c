@@ -1,6 +1,5 @@
 #include "host/held/waiting.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sha1.h>
@@ -13,6 +12,7 @@
 #include "host/changes/sparse.h"
 #include "host/protection/git_config.h"
 #include "host/protection/work_tree.h"
+#include "host/state/listing.h"
 
 #define LISTS "waiting"
 #define TREE_LINK "tree"
@@ -228,19 +228,17 @@ static int load_lists(struct waiting *waiting, const struct string_list *trees, 
 		      struct error *error)
 {
 	AUTO(string) char *path = path_normalized(waiting->home, LISTS);
-	DIR *lists = opendir(path);
-	int result = 0;
+	AUTO(listing) DIR *lists = opendir(path);
 
 	if (!lists)
 		return errno == ENOENT ? 0 : error_from_errno(error, "cannot read %s", path);
-	for (const struct dirent *entry; result == 0 && (entry = readdir(lists));) {
-		AUTO(string) char *directory = path_normalized(path, entry->d_name);
+	LISTING_EACH(name, lists) {
+		AUTO(string) char *directory = path_normalized(path, name);
 
-		if (entry->d_name[0] != '.')
-			result = load_list(waiting, directory, trees, project, error);
+		if (name[0] != '.')
+			TRY(load_list(waiting, directory, trees, project, error));
 	}
-	closedir(lists);
-	return result;
+	return 0;
 }
 
 /* Saving. */

@@ -10,6 +10,7 @@
 #include "base/host_fd.h"
 #include "base/path_text.h"
 #include "base/string_list.h"
+#include "base/text.h"
 #include "host/protection/path_trace.h"
 #include "host/state/home.h"
 
@@ -45,7 +46,7 @@ static bool is_named_by(const char *variable, const char *path)
 {
 	const char *url = getenv(variable) ?: "";
 
-	if (strncmp(url, "unix://", strlen("unix://")) != 0)
+	if (!has_prefix(url, "unix://"))
 		return false;
 	AUTO(string) char *resolved = realpath(url + strlen("unix://"), NULL);
 

@@ -1,6 +1,5 @@
 #include "host/launch/gofer_process.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "gofer/gofer.h"
 #include "host/launch/blank.h"
 #include "host/launch/id_maps.h"
+#include "host/state/listing.h"
 
 static bool is_guarded(const struct sandbox_spec *spec, const struct view_entry *entry)
 {
@@ -47,15 +47,14 @@ static const char *const *list_matching_names(const struct view_entry *tree,
 					      struct string_list *names)
 {
 	static const char *const nothing[] = {NULL};
-	DIR *directory = opendir(tree->source);
+	AUTO(listing) DIR *directory = opendir(tree->source);
 
 	if (!directory)
 		return nothing;
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		if (matches_any(entry->d_name, tree->only_names))
-			string_list_add(names, string_copy(entry->d_name));
+	LISTING_EACH(name, directory) {
+		if (matches_any(name, tree->only_names))
+			string_list_add(names, string_copy(name));
 	}
-	closedir(directory);
 	return names->items ? (const char *const *)names->items : nothing;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/host_fd.h"
 #include "base/path_text.h"
+#include "base/text.h"
 #include "host/mcp/excerpt.h"
 #include "host/mcp/tools.h"
 #include "host/sandbox/files/trees.h"
@@ -55,9 +56,9 @@ static int read_part(struct tool_use *use, struct target *target, off_t offset, 
 
 static const char *image_type(const char *start)
 {
-	if (strncmp(start, PNG_MAGIC, strlen(PNG_MAGIC)) == 0)
+	if (has_prefix(start, PNG_MAGIC))
 		return "image/png";
-	return strncmp(start, JPEG_MAGIC, strlen(JPEG_MAGIC)) == 0 ? "image/jpeg" : NULL;
+	return has_prefix(start, JPEG_MAGIC) ? "image/jpeg" : NULL;
 }
 
 static int show_image(struct tool_use *use, struct target *target, const char *type)

@@ -1,6 +1,5 @@
 /* The tools that save the sandbox and go back. Its snapshots are in its directory, and end with it.
  */
-#include <dirent.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "host/mcp/tools.h"
 #include "host/sandbox/kept/saved.h"
 #include "host/sandbox/named/suspension.h"
+#include "host/state/listing.h"
 
 #define MAX_SNAPSHOTS 8
 #define MAX_NAME_LENGTH 64
@@ -37,24 +37,18 @@ static int find_path(const struct tool_use *use, char **path)
 	return 0;
 }
 
-static int entry_is_name(const struct dirent *entry)
-{
-	return is_name(entry->d_name);
-}
-
 /* Returns how many there are. */
 static int list_names(const struct tool_use *use, struct text *names)
 {
-	struct dirent **entries = NULL;
-	int count = scandirat(use->visit.state.directory, "snapshots", &entries, entry_is_name,
-			      alphasort);
+	AUTO(string_list) struct string_list all = {0};
+	int count = 0;
 
-	for (int i = 0; i < count; i++) {
-		text_printf(names, "%s%s", i ? ", " : "", entries[i]->d_name);
-		free(entries[i]);
+	listing_read_sorted(use->visit.state.directory, "snapshots", alphasort, &all);
+	for (size_t i = 0; i < all.count; i++) {
+		if (is_name(all.items[i]))
+			text_printf(names, "%s%s", count++ ? ", " : "", all.items[i]);
 	}
-	free(entries);
-	return MAX(count, 0);
+	return count;
 }
 
 static int snapshot(struct tool_use *use)

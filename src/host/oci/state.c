@@ -13,13 +13,12 @@
 #include "host/oci/schema.h"
 #include "host/snapshot/files.h"
 #include "host/state/files.h"
+#include "host/state/listing.h"
 
 #define STATE_VERSION 1
 #define STATE_FILE "state.json"
 #define EXEC_PREFIX "exec."
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
-
-DEFINE_AUTO(listing, DIR *, closedir);
 
 static const char *const status_names[] = {"creating", "created", "running", "paused", "stopped"};
 
@@ -147,8 +146,7 @@ int state_save(const struct container_state *state, struct error *error)
 		return error_set(error, -EINVAL,
 				 "the paths of a bundle and its root must be UTF-8");
 
-	AUTO(string) char *text = must_have(json_dumps(stored, JSON_COMPACT));
-	int result = write_file_atomically(state->directory, STATE_FILE, text, 0600);
+	int result = write_json_atomically(state->directory, STATE_FILE, stored);
 	if (result < 0)
 		return error_set(error, result, "cannot write %s/%s/" STATE_FILE ": %s",
 				 state->root, state->id, errno_text(result));
@@ -158,13 +156,6 @@ int state_save(const struct container_state *state, struct error *error)
 void state_unlock(const struct container_state *state)
 {
 	flock(state->directory, LOCK_UN);
-}
-
-static DIR *list_directory(const struct container_state *state)
-{
-	int fd = openat(state->directory, ".", O_RDONLY | O_CLOEXEC);
-
-	return fd < 0 ? NULL : fdopendir(fd);
 }
 
 /* Under a mistaken --root, the directory may be someone else's. */
@@ -178,11 +169,11 @@ static bool is_our_file(const char *name)
 int state_remove(const struct container_state *state, struct error *error)
 {
 	AUTO(string) char *path = string_format("%s/%s", state->root, state->id);
-	AUTO(listing) DIR *listing = list_directory(state);
+	AUTO(listing) DIR *listing = listing_open_at(state->directory, ".");
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		if (is_our_file(entry->d_name) || id_in_name(PAGES_PREFIX, entry->d_name))
-			unlinkat(state->directory, entry->d_name, 0);
+	LISTING_EACH(name, listing) {
+		if (is_our_file(name) || id_in_name(PAGES_PREFIX, name))
+			unlinkat(state->directory, name, 0);
 	}
 	unlinkat(state->directory, STATE_FILE, 0);
 	if (state->directory >= 0 && rmdir(path) < 0 && errno != ENOENT)
@@ -243,20 +234,20 @@ int state_open_cgroup(const struct container_state *state, struct cgroup *group,
 
 size_t state_live_execs(const struct container_state *state, struct host_process **execs)
 {
-	AUTO(listing) DIR *listing = list_directory(state);
+	AUTO(listing) DIR *listing = listing_open_at(state->directory, ".");
 	size_t count = 0;
 
 	*execs = NULL;
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+	LISTING_EACH(name, listing) {
 		struct host_process exec;
 		char *end;
 
-		if (strncmp(entry->d_name, EXEC_PREFIX, strlen(EXEC_PREFIX)) != 0)
+		if (strncmp(name, EXEC_PREFIX, strlen(EXEC_PREFIX)) != 0)
 			continue;
-		exec.pid = (pid_t)strtol(entry->d_name + strlen(EXEC_PREFIX), &end, 10);
+		exec.pid = (pid_t)strtol(name + strlen(EXEC_PREFIX), &end, 10);
 		exec.start_time = *end ? strtoull(end + 1, NULL, 10) : 0;
 		if (!host_process_is_alive(exec)) {
-			unlinkat(state->directory, entry->d_name, 0);
+			unlinkat(state->directory, name, 0);
 			continue;
 		}
 		*execs = must_have(reallocarray(*execs, count + 1, sizeof(exec)));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/string_list.h"
+#include "base/text.h"
 
 #define HELP_COLUMN 26
 
@@ -98,7 +99,7 @@ static bool asks_for_anything(const struct given_flag *given)
 
 static bool has_optional_value(const struct flag *flag)
 {
-	return flag->value && strncmp(flag->value, "[=", strlen("[=")) == 0;
+	return flag->value && has_prefix(flag->value, "[=");
 }
 
 /* Returns how many words it has used. */

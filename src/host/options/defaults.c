@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "host/images/defaults.h"
 #include "host/view/view.h"
 
@@ -17,7 +18,7 @@ static bool passes_by_default(const char *assignment, const struct run_options *
 	if (options->image)
 		return fnmatch("TERM=*", assignment, 0) == 0;
 	/* The host's PATH says nothing about another root. */
-	if (strncmp(assignment, "PATH=", strlen("PATH=")) == 0)
+	if (has_prefix(assignment, "PATH="))
 		return !options->rootfs;
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
 		if (fnmatch(patterns[i], assignment, 0) == 0)

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "host/options/arguments.h"
 
 #define MAX_NAME 32
@@ -50,7 +51,7 @@ const struct flag *grammar_nearest(const struct grammar *grammar, const char *na
 	for (size_t i = 0; (flag = grammar_flag(grammar, i)); i++) {
 		keep_letters(flag->name, strlen(flag->name), known);
 		size_t distance = edit_distance(typed, known);
-		if (strlen(typed) >= 3 && strncmp(typed, known, strlen(typed)) == 0)
+		if (strlen(typed) >= 3 && has_prefix(known, typed))
 			distance = MIN(distance, 1);
 		if (distance < bound) {
 			bound = distance;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "host/options/flag.h"
 #include "host/text/json_reader.h"
 
@@ -11,8 +12,8 @@
 
 static bool takes_path(const struct flag *flag)
 {
-	return strncmp(flag->value, "PATH", strlen("PATH")) == 0 ||
-	       strcmp(flag->value, "DIR") == 0 || strcmp(flag->value, "FILE") == 0;
+	return has_prefix(flag->value, "PATH") || strcmp(flag->value, "DIR") == 0 ||
+	       strcmp(flag->value, "FILE") == 0;
 }
 
 /* As it would stand on the command line, where a shell has dealt with "~". */

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define MAX_NAME 64
 #define PREFIX "%(prefix)/"
 
@@ -243,7 +245,7 @@ char *git_config_expand(const char *path)
 
 	if (home)
 		return string_format("%s%s", home, path + length);
-	if (strncmp(path, PREFIX, strlen(PREFIX)) == 0)
+	if (has_prefix(path, PREFIX))
 		return string_format("/usr%s", path + length);
 	return string_copy(path);
 }

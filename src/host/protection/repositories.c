@@ -6,6 +6,7 @@
 #include "base/path_text.h"
 #include "host/protection/git_config.h"
 #include "host/protection/surveyor.h"
+#include "host/text/prefix.h"
 
 #define MAX_INCLUDE_DEPTH 10 /* as in git */
 #define MAX_INCLUDES 1000    /* of one configuration, counting repeats */
@@ -27,11 +28,6 @@ void git_settings_cleanup(struct git_settings *settings)
 	string_list_cleanup(&settings->hook_directories);
 	string_list_cleanup(&settings->hook_programs);
 	string_list_cleanup(&settings->work_trees);
-}
-
-static const char *after(const char *text, const char *prefix)
-{
-	return text && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 struct reading {
@@ -176,7 +172,8 @@ bool survey_is_repository(const char *directory)
 	AUTO(string) char *head = read_first_line(head_path);
 	struct stat status;
 
-	if (after(head, "ref:") || (head && strspn(head, "0123456789abcdefABCDEF") >= SHA1_DIGITS))
+	if (after_prefix(head, "ref:") ||
+	    (head && strspn(head, "0123456789abcdefABCDEF") >= SHA1_DIGITS))
 		return true;
 	if (lstat(head_path, &status) == 0 && S_ISLNK(status.st_mode))
 		return true;
@@ -225,7 +222,7 @@ void survey_work_tree(struct surveyor *surveyor, const char *directory)
 	AUTO(string) char *repository = survey_follow(surveyor, directory, ".git");
 	AUTO(string) char *line = read_first_line(repository);
 	AUTO(string) char *usual = path_normalized(directory, ".git");
-	const char *named = after(line, "gitdir: ");
+	const char *named = after_prefix(line, "gitdir: ");
 
 	if (named) {
 		survey_protect(surveyor, "/", repository);
@@ -248,7 +245,7 @@ void survey_mercurial_settings(struct surveyor *surveyor, const char *path)
 
 	FILE *file = open_regular_file(path);
 	while (file && included.count < MAX_INCLUDES && fgets(line, sizeof(line), file) && *line) {
-		const char *rest = after(line, "%include");
+		const char *rest = after_prefix(line, "%include");
 
 		for (size_t length = strlen(line); length && strchr(" \t\r\n", line[length - 1]);)
 			line[--length] = '\0';

@@ -11,6 +11,7 @@
 
 #include "base/host_fd.h"
 #include "base/path_text.h"
+#include "base/text.h"
 #include "gofer/credentials.h"
 #include "host/protection/path_trace.h"
 #include "host/protection/surveyor.h"
@@ -221,7 +222,7 @@ static void take_entry(struct surveyor *surveyor, const struct directory *direct
 							 guard_protects(directory->place)});
 		return;
 	}
-	if (is_protected && (strcmp(name, ".hgrc") == 0 || strncmp(name, "hgrc", 4) == 0))
+	if (is_protected && (strcmp(name, ".hgrc") == 0 || has_prefix(name, "hgrc")))
 		survey_mercurial_settings(surveyor, path);
 	if (is_protected && type == DT_LNK) {
 		follow_protected_link(surveyor, directory, name);

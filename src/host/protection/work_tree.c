@@ -8,6 +8,7 @@
 
 #include "base/host_fd.h"
 #include "base/path_text.h"
+#include "base/text.h"
 #include "host/protection/git_config.h"
 #include "host/protection/whole_index.h"
 
@@ -48,7 +49,7 @@ char *work_tree_repository(const char *top)
 {
 	AUTO(string) char *git = path_normalized(top, ".git");
 	AUTO(string) char *line = read_first_line(git);
-	bool points = line && strncmp(line, POINTER_PREFIX, strlen(POINTER_PREFIX)) == 0;
+	bool points = line && has_prefix(line, POINTER_PREFIX);
 	const char *named = points ? line + strlen(POINTER_PREFIX) : ".git";
 	AUTO(string) char *directory = string_format("%s/%s", named[0] == '/' ? "" : top, named);
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/audit.h"
+#include "base/text.h"
 #include "egress/host.h"
 #include "host/sandbox/kept/kept.h"
 #include "host/serve/call.h"
@@ -122,8 +123,8 @@ static int route(struct call *call)
 
 static bool is_unary_connect(const struct exchange *exchange)
 {
-	return strncmp(exchange->path, "/process.", strlen("/process.")) == 0 ||
-	       strncmp(exchange->path, "/filesystem.", strlen("/filesystem.")) == 0;
+	return has_prefix(exchange->path, "/process.") ||
+	       has_prefix(exchange->path, "/filesystem.");
 }
 
 static void report_failure(struct exchange *exchange, int result)

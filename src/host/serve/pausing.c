@@ -15,11 +15,10 @@ static int suspend(const struct record *record, struct error *error)
 	TRY(named_state_find(record->id, &state, error));
 
 	AUTO(json) json_t *inventory = kept_inventory(&state, &is_whole);
-	AUTO(string) char *text = must_have(json_dumps(inventory, JSON_COMPACT));
 	/* The values of its own secrets are only in its broker. */
 	if (!is_whole || record->has_own_secrets)
 		return -EBUSY;
-	TRY(write_file_atomically(state.directory, INVENTORY_FILE, text, 0600));
+	TRY(write_json_atomically(state.directory, INVENTORY_FILE, inventory));
 
 	int result = named_suspend(record->id, error);
 	if (result < 0)

@@ -1,6 +1,5 @@
 #include "host/serve/records.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <zlib.h>
@@ -9,6 +8,7 @@
 #include "host/sandbox/named/control.h"
 #include "host/sandbox/named/state.h"
 #include "host/state/files.h"
+#include "host/state/listing.h"
 #include "host/text/encodings.h"
 
 #define RECORD_VERSION 1
@@ -80,9 +80,8 @@ int record_save(const struct service *service, const struct record *record, stru
 		"environment", record->environment,
 		"network", record->network);
 	/* clang-format on */
-	AUTO(string) char *text = must_have(json_dumps(root, JSON_COMPACT));
 	AUTO(string) char *path = path_of(service, record->id);
-	int result = write_file_atomically(AT_FDCWD, path, text, 0600);
+	int result = write_json_atomically(AT_FDCWD, path, root);
 
 	if (result < 0)
 		return error_set(error, -EIO, "cannot write %s: %s", path, errno_text(result));
@@ -201,25 +200,22 @@ bool record_is_abandoned(const struct record *record)
 
 void records_load(const struct service *service, struct record_list *list)
 {
-	struct dirent **entries = NULL;
-	int count = scandir(service->directory, &entries, NULL, NULL);
+	AUTO(string_list) struct string_list names = {0};
 
-	list->items = must_have(calloc(MAX(count, 0) + 1, sizeof(struct record)));
-	for (int i = 0; i < count; i++) {
-		char *suffix = strrchr(entries[i]->d_name, '.');
+	listing_read_sorted(AT_FDCWD, service->directory, alphasort, &names);
+	list->items = must_have(calloc(names.count + 1, sizeof(struct record)));
+	for (size_t i = 0; i < names.count; i++) {
+		char *suffix = strrchr(names.items[i], '.');
 		struct record *record = &list->items[list->count];
 
-		if (suffix && strcmp(suffix, SUFFIX) == 0) {
-			*suffix = '\0';
-			if (record_load(service, entries[i]->d_name, record, &(struct error){0}) ==
-			    0)
-				list->count++;
-			else
-				record_cleanup(record);
-		}
-		free(entries[i]);
+		if (!suffix || strcmp(suffix, SUFFIX) != 0)
+			continue;
+		*suffix = '\0';
+		if (record_load(service, names.items[i], record, &(struct error){0}) == 0)
+			list->count++;
+		else
+			record_cleanup(record);
 	}
-	free(entries);
 }
 
 void record_list_cleanup(struct record_list *list)
@@ -233,19 +229,17 @@ void records_remove_drafts(const struct service *service)
 {
 	/* A record is first saved under this lock, so a draft of a missing one is nobody's. */
 	AUTO(fd) int lock = lock_admission(service, &(struct error){0});
-	DIR *listing = lock < 0 ? NULL : opendir(service->directory);
+	AUTO(listing) DIR *listing = lock < 0 ? NULL : opendir(service->directory);
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		if (fnmatch(".*" SUFFIX ".new", entry->d_name, 0) != 0)
+	LISTING_EACH(name, listing) {
+		if (fnmatch(".*" SUFFIX ".new", name, 0) != 0)
 			continue;
 
-		AUTO(string) char *name = string_copy(entry->d_name + 1);
-		*strrchr(name, '.') = '\0';
-		if (faccessat(dirfd(listing), name, F_OK, 0) < 0)
-			unlinkat(dirfd(listing), entry->d_name, 0);
+		AUTO(string) char *record = string_copy(name + 1);
+		*strrchr(record, '.') = '\0';
+		if (faccessat(dirfd(listing), record, F_OK, 0) < 0)
+			unlinkat(dirfd(listing), name, 0);
 	}
-	if (listing)
-		closedir(listing);
 }
 
 static int open_locks(const struct service *service, int flags)

@@ -1,12 +1,12 @@
 #include "host/serve/snapshots.h"
 
-#include <dirent.h>
-
 #include "base/host_fd.h"
+#include "base/text.h"
 #include "host/sandbox/kept/saved.h"
 #include "host/serve/api/ceiling.h"
 #include "host/serve/http/query.h"
 #include "host/serve/lifecycle.h"
+#include "host/state/listing.h"
 
 #define SNAPSHOTS "snapshots"
 #define MODELS "models"
@@ -16,15 +16,13 @@ static void list_directory(const struct service *service, const char *name,
 			   struct string_list *names)
 {
 	AUTO(string) char *path = string_format("%s/%s", service->directory, name);
-	struct dirent **entries = NULL;
-	int count = scandir(path, &entries, NULL, alphasort);
+	AUTO(string_list) struct string_list all = {0};
 
-	for (int i = 0; i < count; i++) {
-		if (entries[i]->d_name[0] != '.')
-			string_list_add(names, string_copy(entries[i]->d_name));
-		free(entries[i]);
+	listing_read_sorted(AT_FDCWD, path, alphasort, &all);
+	for (size_t i = 0; i < all.count; i++) {
+		if (all.items[i][0] != '.')
+			string_list_add(names, string_copy(all.items[i]));
 	}
-	free(entries);
 }
 
 char *model_path(const struct service *service, const struct template *template)
@@ -42,8 +40,7 @@ void models_remove(const struct service *service, bool own)
 		AUTO(string)
 		char *path = string_format("%s/" MODELS "/%s", service->directory, names.items[i]);
 
-		if ((strncmp(names.items[i], service->instance, strlen(service->instance)) == 0) ==
-		    own)
+		if (has_prefix(names.items[i], service->instance) == own)
 			saved_remove(path);
 	}
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/text.h"
 #include "host/options/defaults.h"
 #include "host/options/flag.h"
 #include "host/serve/accounts.h"
@@ -28,7 +29,7 @@ static const char *unshareable_flag(const struct run_options *options)
 	const struct sandbox_spec *given = &options->given;
 
 	for (size_t i = 0; i < given->egress.count; i++) {
-		if (strncmp(given->egress.items[i], "--publish=", strlen("--publish=")) == 0)
+		if (has_prefix(given->egress.items[i], "--publish="))
 			return "--publish";
 	}
 	if (given->netns)

@@ -1,7 +1,6 @@
 #include "host/snapshot/files.h"
 
 #define XXH_INLINE_ALL
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -14,12 +13,11 @@
 
 #include "base/host_fd.h"
 #include "host/state/home.h"
+#include "host/state/listing.h"
 
 #define ID_DIGITS 16
 #define READ_BYTES (128 * KIB)
 #define AUTHORITIES "authorities"
-
-DEFINE_AUTO(listing, DIR *, closedir);
 
 struct id_name id_name(const char *prefix, uint64_t id)
 {
@@ -84,42 +82,33 @@ void remember_page_file(int sandbox, int file, const char *snapshot_path, uint64
 		return;
 }
 
-static DIR *list_directory(int directory)
-{
-	int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	return fd < 0 ? NULL : fdopendir(fd);
-}
-
 void offer_page_files(int sandbox, int snapshot, struct page_file_ids *offered)
 {
-	AUTO(listing) DIR *listing = list_directory(sandbox);
+	AUTO(listing) DIR *listing = listing_open_at(sandbox, ".");
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		uint64_t id = id_in_name(PAGES_PREFIX, entry->d_name);
+	LISTING_EACH(name, listing) {
+		uint64_t id = id_in_name(PAGES_PREFIX, name);
 		int place = page_file_ids_find(offered, 0);
 		char target[PATH_MAX] = "";
 
 		if (!id || place < 0)
 			continue;
 		/* A symlink that has since taken the file's place is not followed. */
-		bool is_symlink =
-			readlinkat(sandbox, entry->d_name, target, sizeof(target) - 1) > 0;
-		if (linkat(sandbox, is_symlink ? target : entry->d_name, snapshot, entry->d_name,
-			   0) == 0)
+		bool is_symlink = readlinkat(sandbox, name, target, sizeof(target) - 1) > 0;
+		if (linkat(sandbox, is_symlink ? target : name, snapshot, name, 0) == 0)
 			offered->of[place] = id;
 	}
 }
 
 void forget_page_files(int directory, const struct page_file_ids *kept)
 {
-	AUTO(listing) DIR *listing = list_directory(directory);
+	AUTO(listing) DIR *listing = listing_open_at(directory, ".");
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		uint64_t id = id_in_name(PAGES_PREFIX, entry->d_name);
+	LISTING_EACH(name, listing) {
+		uint64_t id = id_in_name(PAGES_PREFIX, name);
 
 		if (id && page_file_ids_find(kept, id) < 0)
-			unlinkat(directory, entry->d_name, 0);
+			unlinkat(directory, name, 0);
 	}
 }
 

@@ -1,6 +1,5 @@
 #include "host/snapshot/take.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
@@ -17,6 +16,7 @@
 #include "host/snapshot/files.h"
 #include "host/snapshot/needs.h"
 #include "host/state/files.h"
+#include "host/state/listing.h"
 #include "host/text/json_reader.h"
 #include "host/text/timestamp.h"
 
@@ -54,14 +54,9 @@ static int refuse_occupied(const char *path, struct error *error)
 
 static bool is_free(const char *path)
 {
-	struct dirent **entries = NULL;
-	int count = scandir(path, &entries, NULL, NULL);
-	bool is_missing = count < 0 && errno == ENOENT;
+	int result = listing_check_empty(path);
 
-	for (int i = 0; i < count; i++)
-		free(entries[i]);
-	free(entries);
-	return is_missing || count == 2;
+	return result == 0 || result == -ENOENT;
 }
 
 static int make_partial(struct taking *taking, struct error *error)

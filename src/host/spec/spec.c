@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/path_text.h"
+#include "base/text.h"
 
 void spec_remove_view(struct sandbox_spec *spec, size_t index)
 {
@@ -83,7 +84,7 @@ struct container_spec spec_container(const struct sandbox_spec *spec)
 	};
 
 	for (size_t i = 0; i < spec->environment.count; i++) {
-		if (strncmp(spec->environment.items[i], "PATH=", strlen("PATH=")) == 0)
+		if (has_prefix(spec->environment.items[i], "PATH="))
 			container.search_path = spec->environment.items[i] + strlen("PATH=");
 	}
 	return container;

@@ -1,6 +1,5 @@
 #include "host/state/files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 
 #include "base/host_fd.h"
 #include "base/string_list.h"
+#include "host/state/listing.h"
 
 int make_directories(const char *path, mode_t mode)
 {
@@ -42,6 +42,13 @@ int write_file_atomically(int directory, const char *path, const char *content, 
 	return -cause;
 }
 
+int write_json_atomically(int directory, const char *path, const json_t *value)
+{
+	AUTO(string) char *text = must_have(json_dumps(value, JSON_COMPACT));
+
+	return write_file_atomically(directory, path, text, 0600);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): our own directories are only a few levels deep */
 static int remove_entry(int directory, const char *name)
 {
@@ -60,20 +67,14 @@ static int remove_entry(int directory, const char *name)
 /* NOLINTNEXTLINE(misc-no-recursion) */
 int remove_contents(int directory, const char *kept)
 {
-	struct dirent **entries;
-	int count = (int)TRY(host_result(scandirat(directory, ".", &entries, NULL, NULL)));
-	int result = 0;
+	AUTO(string_list) struct string_list names = {0};
 
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
-
-		if (result == 0 && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-		    strcmp(name, kept) != 0)
-			result = remove_entry(directory, name);
-		free(entries[i]);
+	TRY(listing_read_sorted(directory, ".", alphasort, &names));
+	for (size_t i = 0; i < names.count; i++) {
+		if (strcmp(names.items[i], kept) != 0)
+			TRY(remove_entry(directory, names.items[i]));
 	}
-	free(entries);
-	return result;
+	return 0;
 }
 
 void remove_own_directory(const char *path)

@@ -10,6 +10,7 @@
 #include "base/host_fd.h"
 #include "base/host_figures.h"
 #include "base/string_list.h"
+#include "base/text.h"
 #include "host/supervise/memory_census.h"
 #include "host/supervise/proc_text.h"
 #include "host/supervise/stub_ids.h"
@@ -159,7 +160,7 @@ static bool parse_addresses(const char *line, struct region_figures *region)
 static void parse_size(const char *line, struct region_figures *region)
 {
 	for (size_t i = 0; i < REGION_SIZES; i++) {
-		if (strncmp(line, region_size_labels[i], strlen(region_size_labels[i])) == 0)
+		if (has_prefix(line, region_size_labels[i]))
 			region->sizes[i] = proc_labelled(line, ":") * KIB;
 	}
 }
@@ -272,8 +273,7 @@ static ssize_t measure_own_pages(pid_t pid, const struct figures_query *query, s
 	if (!smaps)
 		return -errno;
 	while (getline(&line, &line_size, smaps) > 0) {
-		bool counts = strncmp(line, "Anonymous:", strlen("Anonymous:")) == 0 ||
-			      strncmp(line, "Swap:", strlen("Swap:")) == 0;
+		bool counts = has_prefix(line, "Anonymous:") || has_prefix(line, "Swap:");
 
 		if (counts && proc_labelled(line, ":") > 0) {
 			add_own_pages(pagemap,

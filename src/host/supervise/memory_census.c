@@ -1,6 +1,5 @@
 #include "host/supervise/memory_census.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 #include "base/host_fd.h"
 #include "base/string_list.h"
+#include "host/state/listing.h"
 #include "host/supervise/proc_text.h"
 #include "host/supervise/stub_list.h"
 
@@ -89,19 +89,17 @@ static uint64_t size_of_memory_files(pid_t stub)
 {
 	AUTO(string) char *path = string_format("/proc/%d/fd", stub);
 	dev_t device = device_of_memory_files();
-	DIR *descriptors = opendir(path);
+	AUTO(listing) DIR *descriptors = opendir(path);
 	uint64_t bytes = 0;
 
 	if (!descriptors)
 		return 0;
-	for (const struct dirent *entry; (entry = readdir(descriptors));) {
+	LISTING_EACH(name, descriptors) {
 		struct stat status;
 
-		if (fstatat(dirfd(descriptors), entry->d_name, &status, 0) == 0 &&
-		    status.st_dev == device)
+		if (fstatat(dirfd(descriptors), name, &status, 0) == 0 && status.st_dev == device)
 			bytes += (uint64_t)status.st_blocks * S_BLKSIZE;
 	}
-	closedir(descriptors);
 	return bytes;
 }
 

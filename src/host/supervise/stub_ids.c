@@ -1,11 +1,11 @@
 #include "host/supervise/stub_ids.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/string_list.h"
+#include "host/state/listing.h"
 #include "host/supervise/proc_text.h"
 #include "host/supervise/stub_list.h"
 
@@ -73,7 +73,7 @@ static pid_t find(struct stub_ids *ids, const char *threads, pid_t sentry, pid_t
 /* No other child of a launcher has further processes in its session. */
 pid_t stub_ids_find_sentry(pid_t launcher)
 {
-	DIR *listing = opendir("/proc");
+	AUTO(listing) DIR *listing = opendir("/proc");
 	pid_t found = 0;
 
 	if (!listing)
@@ -86,7 +86,6 @@ pid_t stub_ids_find_sentry(pid_t launcher)
 		    proc_labelled(status, "\nPPid:") == (uint64_t)launcher)
 			found = leader;
 	}
-	closedir(listing);
 	return found;
 }
 

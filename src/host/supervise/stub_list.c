@@ -1,11 +1,11 @@
 #include "host/supervise/stub_list.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/string_list.h"
+#include "host/state/listing.h"
 
 void stub_list_cleanup(struct stub_list *list)
 {
@@ -30,13 +30,10 @@ void stub_list_offer(struct stub_list *list, pid_t sentry, pid_t id)
 
 void stub_list_read_directory(struct stub_list *list, pid_t sentry, const char *directory)
 {
-	DIR *listing = opendir(directory);
+	AUTO(listing) DIR *listing = opendir(directory);
 
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		stub_list_offer(list, sentry, (pid_t)strtol(entry->d_name, NULL, 10));
-	closedir(listing);
+	LISTING_EACH(name, listing)
+		stub_list_offer(list, sentry, (pid_t)strtol(name, NULL, 10));
 }
 
 /* Every stub is a child of the sentry's first thread. False on a kernel that does not list them. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/path_text.h"
+#include "base/text.h"
 #include "host/protection/git_config.h"
 
 #define MAX_INCLUDE_DEPTH 10 /* as in git */
@@ -50,7 +51,7 @@ static bool holds(const struct identity *identity, const char *condition)
 		return false;
 
 	AUTO(string) char *named = git_config_expand(strchr(condition, ':') + 1);
-	bool is_beside = strncmp(named, "./", 2) == 0;
+	bool is_beside = has_prefix(named, "./");
 	const char *start = is_beside ? identity->directory : named[0] == '/' ? "" : "*/";
 	AUTO(string)
 	char *pattern = string_format("%s%s%s", start, named + is_beside,

@@ -1,12 +1,13 @@
 #include "host/view/repository.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/path_text.h"
+#include "base/text.h"
 #include "host/protection/git_config.h"
+#include "host/state/listing.h"
 #include "host/view/system_view.h"
 
 #define POINTER_PREFIX "gitdir: "
@@ -84,7 +85,7 @@ static char *follow_pointer(const char *directory, const char *name, const char 
 	AUTO(string) char *path = path_normalized(directory, name);
 	AUTO(string) char *line = read_first_line(path);
 
-	if (!line || strncmp(line, prefix, strlen(prefix)) != 0)
+	if (!line || !has_prefix(line, prefix))
 		return NULL;
 	return resolve_from(directory, line + strlen(prefix));
 }
@@ -196,12 +197,10 @@ void repository_list_inner_work_trees(const char *shared, const char *own,
 				      struct string_list *paths)
 {
 	AUTO(string) char *records = path_normalized(shared, "worktrees");
-	DIR *listing = opendir(records);
+	AUTO(listing) DIR *listing = opendir(records);
 
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));) {
-		AUTO(string) char *record = path_normalized(records, entry->d_name);
+	LISTING_EACH(name, listing) {
+		AUTO(string) char *record = path_normalized(records, name);
 		AUTO(string) char *pointer = follow_pointer(record, "gitdir", "");
 		AUTO(string) char *other = pointer ? path_normalized(pointer, "..") : NULL;
 
@@ -209,5 +208,4 @@ void repository_list_inner_work_trees(const char *shared, const char *own,
 		    !path_is_within(other, own) && strcmp(other, shared) != 0)
 			string_list_add(paths, TAKE(other));
 	}
-	closedir(listing);
 }

@@ -1,6 +1,5 @@
 #include "host/view/system_view.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/path_text.h"
+#include "host/state/listing.h"
 
 static const char *const system_directories[] = {
 	"/bin", "/etc", "/lib",	 "/lib32",     "/lib64",	"/libx32",
@@ -209,7 +209,7 @@ static bool is_harmless_beside_keys(const char *name)
 void system_view_list_private(struct string_list *paths)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(key_directories); i++) {
-		DIR *directory = opendir(key_directories[i]);
+		AUTO(listing) DIR *directory = opendir(key_directories[i]);
 
 		if (!directory)
 			continue;
@@ -219,7 +219,6 @@ void system_view_list_private(struct string_list *paths)
 				string_list_add(paths,
 						path_normalized(key_directories[i], entry->d_name));
 		}
-		closedir(directory);
 	}
 }
 

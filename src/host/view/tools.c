@@ -1,6 +1,5 @@
 #include "host/view/tools.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 #include "base/path_text.h"
 #include "gofer/gofer.h"
 #include "host/protection/work_tree.h"
+#include "host/state/listing.h"
 #include "host/view/known_tools.h"
 #include "host/view/system_view.h"
 #include "host/view/venv.h"
@@ -328,7 +328,7 @@ static void show_linked_program(struct toolbox *box, const char *link)
 /* pipx, uv and many installers put only a link in the caller's own directories of programs. */
 static void show_linked_programs(struct toolbox *box, const char *directory)
 {
-	DIR *listing = opendir(directory);
+	AUTO(listing) DIR *listing = opendir(directory);
 
 	if (!listing)
 		return;
@@ -338,7 +338,6 @@ static void show_linked_programs(struct toolbox *box, const char *directory)
 		if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
 			show_linked_program(box, path);
 	}
-	closedir(listing);
 }
 
 static bool is_the_callers_own_bin(const struct toolbox *box, const char *directory)

@@ -5,6 +5,7 @@
 
 #include "base/host_fd.h"
 #include "base/host_io.h"
+#include "base/text.h"
 #include "host/state/files.h"
 #include "host/state/path_json.h"
 
@@ -27,7 +28,7 @@ static bool add_command(const struct named_state *state, const char *name, json_
 	AUTO(kept) struct kept kept = NO_KEPT;
 	const struct keeper_greeting *command = &kept.command;
 
-	if (strncmp(name, WATCHER_PREFIX, strlen(WATCHER_PREFIX)) == 0)
+	if (has_prefix(name, WATCHER_PREFIX))
 		return false;
 	if (kept_find(&kept, state, name, &(struct error){0}) < 0)
 		return true;

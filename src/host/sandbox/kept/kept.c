@@ -1,12 +1,12 @@
 #include "host/sandbox/kept/kept.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/host_fd.h"
 #include "host/launch/apart.h"
 #include "host/sandbox/client.h"
+#include "host/state/listing.h"
 
 #define KILL_PATIENCE (2 * SECOND)
 
@@ -27,17 +27,13 @@ int await_for_client(int fd, short events, int client, nanos deadline)
 
 void kept_list(const struct named_state *state, const char *prefix, struct string_list *names)
 {
-	struct dirent **entries = NULL;
-	int count = scandirat(state->directory, KEPT_DIRECTORY, &entries, NULL, versionsort);
+	AUTO(string_list) struct string_list all = {0};
 
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
-
-		if (name[0] != '.' && strncmp(name, prefix, strlen(prefix)) == 0)
-			string_list_add(names, string_copy(name));
-		free(entries[i]);
+	listing_read_sorted(state->directory, KEPT_DIRECTORY, versionsort, &all);
+	for (size_t i = 0; i < all.count; i++) {
+		if (all.items[i][0] != '.' && has_prefix(all.items[i], prefix))
+			string_list_add(names, string_copy(all.items[i]));
 	}
-	free(entries);
 }
 
 int kept_directory_with_room(const struct named_state *state, struct error *error)

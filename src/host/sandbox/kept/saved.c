@@ -26,8 +26,7 @@ static int fill(const struct named_state *state, const char *path, json_t *about
 	json_object_set_new(about, "kept", kept_inventory(state, &is_whole));
 	TRY(named_snapshot(state->name, snapshot, error));
 
-	AUTO(string) char *text = must_have(json_dumps(about, JSON_COMPACT));
-	int result = write_file_atomically(AT_FDCWD, file, text, 0600);
+	int result = write_json_atomically(AT_FDCWD, file, about);
 	return result < 0
 		       ? error_set(error, result, "cannot write %s: %s", file, errno_text(result))
 		       : 0;

@@ -1,7 +1,6 @@
 #include "host/sandbox/named/life.h"
 #include "host/changes/checkpoint.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <malloc.h>
@@ -24,6 +23,7 @@
 #include "host/snapshot/take.h"
 #include "host/spec/stored.h"
 #include "host/state/files.h"
+#include "host/state/listing.h"
 #include "host/text/process_title.h"
 #include "wire/settings.h"
 
@@ -240,16 +240,14 @@ static int start(struct life *life, struct error *error)
 /* Ours are all close-on-exec. The caller may be waiting for the end of one of its own. */
 static void close_inherited(void)
 {
-	DIR *descriptors = opendir("/proc/self/fd");
+	AUTO(listing) DIR *descriptors = opendir("/proc/self/fd");
 
-	for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
+	LISTING_EACH(name, descriptors) {
+		int fd = (int)strtol(name, NULL, 10);
 
 		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
 			close(fd);
 	}
-	if (descriptors)
-		closedir(descriptors);
 }
 
 static int leave_caller(struct life *life, struct error *error)

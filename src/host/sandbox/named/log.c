@@ -1,6 +1,5 @@
 #include "host/sandbox/named/log.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
@@ -9,8 +8,10 @@
 #include "base/clock.h"
 #include "base/host_fd.h"
 #include "base/host_io.h"
+#include "host/state/listing.h"
 #include "host/supervise/output_limit.h"
 #include "host/text/escaped.h"
+#include "host/text/prefix.h"
 
 #define PREFIX "output."
 #define BLOCK_BYTES (64 * KIB)
@@ -91,22 +92,15 @@ void named_log_finish(void)
 /* The lowest number of a file that is above `number`, or 0. */
 static unsigned long file_after(int directory, unsigned long number)
 {
-	struct dirent **entries;
-	int count = scandirat(directory, ".", &entries, NULL, NULL);
+	AUTO(listing) DIR *listing = listing_open_at(directory, ".");
 	unsigned long lowest = 0;
 
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
-		unsigned long found = strncmp(name, PREFIX, strlen(PREFIX)) == 0
-					      ? strtoul(name + strlen(PREFIX), NULL, 10)
-					      : 0;
+	LISTING_EACH(name, listing) {
+		unsigned long found = strtoul(after_prefix(name, PREFIX) ?: "0", NULL, 10);
 
 		if (found > number && (!lowest || found < lowest))
 			lowest = found;
-		free(entries[i]);
 	}
-	if (count >= 0)
-		free(entries);
 	return lowest;
 }
 

@@ -1,7 +1,6 @@
 #include "host/sandbox/named/state.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +12,7 @@
 #include "host/changes/checkpoint.h"
 #include "host/state/files.h"
 #include "host/state/home.h"
+#include "host/state/listing.h"
 #include "host/state/path_json.h"
 
 #define STATE_VERSION 1
@@ -57,26 +57,20 @@ int named_check_name(const char *name, struct error *error)
 			 name, MAX_NAME);
 }
 
-static int entry_is_name(const struct dirent *entry)
-{
-	return is_name(entry->d_name);
-}
-
 int named_list(struct string_list *names, struct error *error)
 {
 	AUTO(string) char *path = NULL;
-	struct dirent **entries;
+	AUTO(string_list) struct string_list all = {0};
 
 	TRY(state_home_find(SANDBOXES, &path, error));
 
-	int count = scandir(path, &entries, entry_is_name, alphasort);
-	if (count < 0)
-		return errno == ENOENT ? 0 : error_from_errno(error, "cannot list %s", path);
-	for (int i = 0; i < count; i++) {
-		string_list_add(names, string_copy(entries[i]->d_name));
-		free(entries[i]);
+	int result = listing_read_sorted(AT_FDCWD, path, alphasort, &all);
+	if (result < 0 && result != -ENOENT)
+		return error_set(error, result, "cannot list %s: %s", path, errno_text(result));
+	for (size_t i = 0; i < all.count; i++) {
+		if (is_name(all.items[i]))
+			string_list_add(names, string_copy(all.items[i]));
 	}
-	free(entries);
 	return 0;
 }
 
@@ -282,8 +276,7 @@ int named_state_save(const struct named_state *state, struct error *error)
 		"reason", path_to_json(state->reason),
 		"change_count", (json_int_t)state->change_count);
 	/* clang-format on */
-	AUTO(string) char *text = must_have(json_dumps(root, JSON_COMPACT));
-	int result = write_file_atomically(state->directory, STATE_FILE, text, 0600);
+	int result = write_json_atomically(state->directory, STATE_FILE, root);
 
 	if (result < 0)
 		return error_set(error, result, "cannot write %s/" STATE_FILE ": %s", state->path,

@@ -1,5 +1,6 @@
 /* Requests into a sandbox: who may make them, and as which of its users. */
 #include "base/path_text.h"
+#include "base/text.h"
 #include "host/serve/call.h"
 #include "host/serve/guest/environment.h"
 #include "host/serve/http/query.h"
@@ -20,8 +21,7 @@ static bool is_let_in(const struct call *call, uint16_t port)
 	const struct exchange *http = &call->http;
 	bool is_own_port = port == ENVD_PORT || port == INTERPRETER_PORT;
 	/* The SDKs send only the traffic token with these. */
-	bool manages_contexts = port == INTERPRETER_PORT &&
-				strncmp(http->path, "/contexts", strlen("/contexts")) == 0;
+	bool manages_contexts = port == INTERPRETER_PORT && has_prefix(http->path, "/contexts");
 
 	if (secrets_equal(exchange_header(http, "X-Access-Token"), call->record.token))
 		return true;
@@ -117,7 +117,7 @@ static char *named_user(const struct exchange *http)
 static const char *variable(const struct string_list *environment, const char *prefix)
 {
 	for (size_t i = 0; i < environment->count; i++) {
-		if (strncmp(environment->items[i], prefix, strlen(prefix)) == 0)
+		if (has_prefix(environment->items[i], prefix))
 			return environment->items[i] + strlen(prefix);
 	}
 	return NULL;

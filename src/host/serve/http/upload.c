@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 #define FORM_TYPE "multipart/form-data"
 #define GZIP_WINDOW (MAX_WBITS + 16)
 #define MAX_BOUNDARY 200
@@ -9,11 +11,11 @@
 /* Browsers and the SDKs escape these three in a file's name, and leave other percent signs. */
 static char unescaped(const char *text)
 {
-	if (strncmp(text, "%22", 3) == 0)
+	if (has_prefix(text, "%22"))
 		return '"';
-	if (strncmp(text, "%0A", 3) == 0)
+	if (has_prefix(text, "%0A"))
 		return '\n';
-	return strncmp(text, "%0D", 3) == 0 ? '\r' : '\0';
+	return has_prefix(text, "%0D") ? '\r' : '\0';
 }
 
 /* Reads a token or a quoted string, and moves past it. */
@@ -167,7 +169,7 @@ static int next_part(struct upload *upload, char **headers)
 		continue;
 	text_consume(decoded, strlen(upload->delimiter));
 	TRY(await_form(upload, 2));
-	if (strncmp(decoded->data, "--", 2) == 0)
+	if (has_prefix(decoded->data, "--"))
 		return 0;
 	while (!(end = memmem(decoded->data, decoded->length, "\r\n\r\n", 4))) {
 		if (decoded->length > MAX_HEAD_BYTES)
