@@ -484,6 +484,16 @@ int guest_tree_complete(struct guest_tree *tree, struct saved_tree *saved,
 	return result;
 }
 
+const struct view_entry *guest_tree_entry_of(const struct guest_tree *tree,
+					     const struct filesystem *fs)
+{
+	for (size_t i = 0; i < tree->filesystem_count; i++) {
+		if (tree->filesystems[i] == fs)
+			return &tree->spec->view[i];
+	}
+	return NULL;
+}
+
 void guest_tree_note_discarded_writes(const struct guest_tree *tree)
 {
 	for (size_t i = 0; i < tree->filesystem_count; i++) {

@@ -58,6 +58,9 @@ struct saved_entry *saved_tree_find(const struct saved_tree *saved, const struct
 /* Gives up what guest_tree_restore() has not taken. */
 void saved_tree_release(struct saved_tree *saved);
 
+/* The entry that mounted `fs`, or NULL. */
+const struct view_entry *guest_tree_entry_of(const struct guest_tree *tree,
+					     const struct filesystem *fs);
 void guest_tree_note_discarded_writes(const struct guest_tree *tree);
 /*
  * Returns whether the gofer is no longer needed. If it is, call again later: another container may

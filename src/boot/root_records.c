@@ -181,7 +181,7 @@ static int send_file(struct walker *walker, struct dentry *dentry, unsigned dept
 		       : 0;
 }
 
-static void send_filesystem(int channel, struct filesystem *fs)
+void root_records_send(int channel, struct filesystem *fs)
 {
 	AUTO(heap) struct walker *walker = NEW(struct walker);
 	AUTO(mount) struct mount *mount = NULL;
@@ -199,17 +199,4 @@ static void send_filesystem(int channel, struct filesystem *fs)
 		tree_remove(&walker->linked, &file->node);
 		heap_free(file);
 	}
-}
-
-int root_records_serve(struct connection *connection, struct named_container *named,
-		       struct parcel *parcel, struct error *error)
-{
-	int channel = -1;
-
-	carry_fd(parcel, &channel);
-	if (channel < 0 || named->spec.is_oci)
-		return error_set(error, -EPROTO, "the sandbox cannot send its files");
-	connection_reply(connection, reply_for(REPLY_DONE, 0, NULL));
-	send_filesystem(channel, named->tree.filesystems[0]);
-	return 1;
 }

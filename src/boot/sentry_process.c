@@ -11,6 +11,7 @@
 #include "boot/containers.h"
 #include "boot/crash.h"
 #include "boot/enforce/enforcer.h"
+#include "boot/enforce/file_limits.h"
 #include "boot/network/host_network.h"
 #include "boot/sentry_isolation.h"
 #include "boot/sentry_policy.h"
@@ -145,9 +146,9 @@ static int boot(struct sentry *sentry, struct error *error)
 	    devices_register(options->vfs) < 0 || mqueue_register_type(options->vfs) < 0)
 		return out_of_memory(error);
 	if (sentry->settings.spill >= 0 &&
-	    enforcer_allow_spilling(options->vfs,
-				    parcel_take_fd(&sentry->parcel, sentry->settings.spill),
-				    sentry->descriptor_limit) < 0)
+	    file_limits_allow_spilling(options->vfs,
+				       parcel_take_fd(&sentry->parcel, sentry->settings.spill),
+				       sentry->descriptor_limit) < 0)
 		return out_of_memory(error);
 	containers_init(sentry->kernel, sentry->gofer_cache, sentry->descriptor_limit);
 	TRY(host_network_attach(&sentry->settings, sentry->kernel, error));

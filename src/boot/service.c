@@ -85,16 +85,20 @@ MAY_BLOCK static void set_paused(struct named_container *named, bool paused)
 		container_resume(named->container);
 }
 
-MAY_BLOCK static int report_changes(struct connection *connection, struct named_container *named,
-				    struct parcel *parcel, struct error *error)
+/* Replies first: the files follow on the channel that the request has brought. */
+MAY_BLOCK static int send_files(struct connection *connection, struct named_container *named,
+				enum request_kind kind, struct parcel *parcel, struct error *error)
 {
 	int channel = -1;
 
 	carry_fd(parcel, &channel);
 	if (channel < 0 || named->spec.is_oci)
-		return error_set(error, -EPROTO, "the sandbox cannot report its changes");
+		return error_set(error, -EPROTO, "the sandbox cannot send its files");
 	connection_reply(connection, reply_for(REPLY_DONE, 0, NULL));
-	changes_serve(channel, &named->tree);
+	if (kind == REQUEST_SEND_ROOT)
+		root_records_send(channel, named->tree.filesystems[0]);
+	else
+		changes_serve(channel, &named->tree);
 	return 1;
 }
 
@@ -146,12 +150,11 @@ MAY_BLOCK static int carry_out(struct connection *connection, struct request *re
 	case REQUEST_ALLOW:
 		return host_network_widen(parcel, named->container->kernel, error);
 	case REQUEST_REPORT_CHANGES:
-		return report_changes(connection, named, parcel, error);
+	case REQUEST_SEND_ROOT:
+		return send_files(connection, named, request->kind, parcel, error);
 	case REQUEST_SHOW_LIMITS:
 		resource_limits_update(&named->container->limits, &request->limits);
 		return 0;
-	case REQUEST_SEND_ROOT:
-		return root_records_serve(connection, named, parcel, error);
 	case REQUEST_SNAPSHOT:
 		return snapshot_serve(connection, named, parcel, error) ?: 1;
 	case REQUEST_LIST:

@@ -57,10 +57,10 @@ static void send_notice(struct sender *sender, struct notice notice, const void 
 			size_t length)
 {
 	struct iovec parts[] = {{&notice, sizeof(notice)}, {(void *)data, length}};
-	struct msghdr message = {.msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts)};
 
-	while (!sender->host_has_gone && sendmsg(sender->channel, &message, MSG_NOSIGNAL) < 0)
-		sender->host_has_gone = errno != EINTR;
+	if (!sender->host_has_gone)
+		sender->host_has_gone =
+			message_send(sender->channel, parts, ARRAY_SIZE(parts), NULL) < 0;
 }
 
 static void send_lost(struct difference_visitor *visitor, const char *path, int code)

@@ -22,7 +22,7 @@ struct command {
 
 	int notes_fd; /* or -1 */
 	struct refusals_shown refusals_shown;
-	unsigned topics_told; /* see notes.h */
+	unsigned limits_told; /* see notes_report_limit() */
 
 	struct timer timeout;
 	bool timed_out;

@@ -54,15 +54,6 @@ static void record(const struct text *text)
 	memcpy(miss->text, text->data, text->length + 1);
 }
 
-static const struct view_entry *entry_of(const struct filesystem *fs)
-{
-	for (size_t i = 0; i < misses.tree->filesystem_count; i++) {
-		if (misses.tree->filesystems[i] == fs)
-			return &misses.tree->spec->view[i];
-	}
-	return NULL;
-}
-
 static bool leads_to_a_mount(const char *directory)
 {
 	for (size_t i = 0; i < misses.tree->spec->view_count; i++) {
@@ -74,7 +65,7 @@ static bool leads_to_a_mount(const char *directory)
 
 static void missed_path(const struct path *directory, const char *rest)
 {
-	const struct view_entry *entry = entry_of(directory->dentry->fs);
+	const struct view_entry *entry = guest_tree_entry_of(misses.tree, directory->dentry->fs);
 	AUTO(text) struct text path = {0};
 
 	/* A host tree has all that the host has, unless it shows only some top-level names. */

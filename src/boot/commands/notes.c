@@ -8,7 +8,7 @@
 static struct {
 	uint64_t addressee; /* while a note is written for another command than the current one */
 	struct refusals_shown refusals_shown;
-	unsigned topics_told;
+	unsigned limits_told, limits_recorded; /* a bit for each enum limit_kind */
 } notes;
 
 uint64_t notes_current_command(void)
@@ -48,12 +48,15 @@ void notes_show_refusal(const struct refusal *refusal, uint64_t command)
 	notes.addressee = 0;
 }
 
-bool notes_is_news(unsigned topic)
+bool notes_report_limit(enum limit_kind kind)
 {
 	struct command *command = listening(notes_current_command());
-	unsigned *told = command ? &command->topics_told : &notes.topics_told;
-	bool is_news = !(*told & 1U << topic);
+	unsigned *told = command ? &command->limits_told : &notes.limits_told;
+	bool is_news = !(*told & 1U << kind);
 
-	*told |= 1U << topic;
+	if (!(notes.limits_recorded & 1U << kind))
+		notice_send((struct notice){NOTICE_LIMIT, kind}, NULL, 0);
+	notes.limits_recorded |= 1U << kind;
+	*told |= 1U << kind;
 	return is_news;
 }

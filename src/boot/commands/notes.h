@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/audit.h"
+#include "wire/notice.h"
 
 void notes_attach(void);
 
@@ -12,5 +13,6 @@ void notes_attach(void);
 uint64_t notes_current_command(void);
 /* Tells that command, or else the log, unless it has been told of this target before. */
 void notes_show_refusal(const struct refusal *refusal, uint64_t command);
-/* Whether the current command, or else the log, has yet to hear of `topic`, which is below 32. */
-bool notes_is_news(unsigned topic);
+/* Records that a limit was hit. Returns whether the current command, or else the log, has yet to be
+ * told. */
+bool notes_report_limit(enum limit_kind kind);

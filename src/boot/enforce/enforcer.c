@@ -6,24 +6,21 @@
 #include "base/exit_status.h"
 #include "base/heap.h"
 #include "base/loop.h"
-#include "base/quantity.h"
 #include "boot/changes/send.h"
 #include "boot/commands/notes.h"
 #include "boot/connection.h"
 #include "boot/enforce/cpu_pace.h"
 #include "boot/enforce/events.h"
 #include "boot/enforce/exec_list.h"
+#include "boot/enforce/file_limits.h"
 #include "boot/enforce/questions.h"
 #include "boot/network/host_network.h"
+#include "boot/network/last_bytes.h"
 #include "sentry/task.h"
 #include "syscalls/table.h"
-#include "vfs/inodes/growth.h"
-#include "vfs/tmpfs/spill.h"
 #include "vfs/vfs.h"
 #include "wire/notice.h"
 
-#define MEMORY_PER_INODE (4 * KIB)
-#define SPILL_SHARE_OF_DESCRIPTORS 4
 /* Once the launcher has ended the guest. It is less than the launcher waits for us. */
 #define LAST_DELIVERY SECOND
 
@@ -34,7 +31,6 @@ static struct {
 	struct kernel *kernel;
 	struct host_watch channel;
 	uint64_t host_memory;
-	struct growth_limit growth;
 	bool paces_cpu;
 	bool paused;
 	struct wait_queue resumed;
@@ -53,6 +49,7 @@ void enforcer_begin(const struct sentry_settings *settings, struct kernel_option
 	enforcer.host_memory = options->memory_bytes;
 	enforcer.paces_cpu = !settings->in_cgroup && limits->milli_cpus % MILLI_PER_CPU != 0;
 	notice_set_channel(settings->notices);
+	file_limits_begin(settings, enforcer.host_memory);
 
 	/* The sentry cannot be killed to free memory, so it must leave some for processes. */
 	heap_set_limit(memory / 8 * 7);
@@ -72,115 +69,12 @@ size_t enforcer_host_threads(const struct kernel_options *options)
 	return enforcer.limits->pids ? limits_host_threads(enforcer.limits) : options->max_tasks;
 }
 
-/* Returns whether the user has yet to be told. */
-static bool note_limit(enum limit_kind kind)
-{
-	static bool noted[LIMIT_KINDS];
-
-	if (!noted[kind])
-		notice_send((struct notice){NOTICE_LIMIT, kind}, NULL, 0);
-	noted[kind] = true;
-	return notes_is_news(kind);
-}
-
 static void task_limit_hit(void)
 {
-	if (note_limit(LIMIT_PIDS))
+	if (notes_report_limit(LIMIT_PIDS))
 		log_message("the sandbox has reached its limit of %zu processes and threads; "
 			    "raise it with --pids",
 			    enforcer.kernel->options.max_tasks - 1);
-}
-
-static void disk_is_full(const struct tmpfs_budget *budget)
-{
-	const char *remedy = "--disk";
-
-	if (budget->max_bytes < enforcer.limits->disk)
-		remedy = "--memory, since they are kept in memory";
-	else if (!enforcer.limits->disk)
-		remedy = "--disk or --memory";
-	if (note_limit(LIMIT_DISK))
-		log_message("the sandbox's files have reached their limit of %s, or %llu files; "
-			    "raise it with %s",
-			    format_size(budget->max_bytes).text,
-			    (unsigned long long)budget->max_bytes / MEMORY_PER_INODE, remedy);
-}
-
-static void spill_is_full(const struct tmpfs_budget *budget)
-{
-	if (!note_limit(LIMIT_DISK))
-		return;
-	if (budget->inodes >= budget->max_inodes)
-		log_message(
-			"the sandbox has reached its limit of %llu files; raise it with --memory",
-			(unsigned long long)budget->max_inodes);
-	else
-		log_message("the sandbox's files have reached their limit of %s%s; raise it with "
-			    "--disk",
-			    format_size(budget->max_bytes).text,
-			    enforcer.limits->disk ? "" : ", half of what was free on the disk");
-}
-
-int enforcer_allow_spilling(struct vfs *vfs, int channel, size_t descriptor_limit)
-{
-	const struct limits *limits = enforcer.limits;
-	struct spill *spill =
-		spill_create(channel, limits_spill_allowance(limits, enforcer.host_memory),
-			     descriptor_limit / SPILL_SHARE_OF_DESCRIPTORS);
-
-	if (!spill)
-		return -ENOMEM;
-	/* Its limits are set once the tree is built. A restored sandbox has it already. */
-	if (!vfs->spilling_budget)
-		vfs->spilling_budget = tmpfs_budget_create(NULL, TMPFS_UNLIMITED, TMPFS_UNLIMITED);
-	if (!vfs->spilling_budget) {
-		spill_destroy(spill);
-		return -ENOMEM;
-	}
-	vfs->spilling_budget->spill = spill;
-	return 0;
-}
-
-/* Only their data spills. Their names and attributes take memory, like those of other files. */
-static void limit_spilling_files(struct tmpfs_budget *budget, uint64_t max_inodes,
-				 struct tmpfs_budget *disk)
-{
-	/* A restored sandbox may have come to a place where it cannot spill. */
-	uint64_t room = budget->spill ? enforcer.settings->spill_room
-				      : limits_file_memory(enforcer.limits, enforcer.host_memory);
-
-	budget->max_bytes = enforcer.limits->disk ?: room;
-	budget->max_inodes = max_inodes + budget->inodes;
-	budget->exhausted = spill_is_full;
-	if (!disk)
-		return;
-	tmpfs_budget_force(disk, budget->bytes, budget->inodes);
-	ref_get(&disk->ref);
-	budget->parent = disk;
-}
-
-/* Files in memory, spilled ones and those in --rw mounts share the budget of --disk. */
-static int limit_files(struct vfs *vfs)
-{
-	struct tmpfs_budget *memory = vfs->memory_budget;
-
-	memory->max_bytes = limits_file_memory(enforcer.limits, enforcer.host_memory);
-	memory->max_inodes = memory->max_bytes / MEMORY_PER_INODE + memory->inodes;
-	memory->exhausted = disk_is_full;
-	if (enforcer.limits->disk) {
-		struct tmpfs_budget *disk =
-			tmpfs_budget_create(NULL, enforcer.limits->disk, TMPFS_UNLIMITED);
-
-		if (!disk)
-			return -ENOMEM;
-		tmpfs_budget_force(disk, memory->bytes, memory->inodes);
-		disk->exhausted = disk_is_full;
-		memory->parent = enforcer.growth.budget = disk;
-	}
-	if (vfs->spilling_budget)
-		limit_spilling_files(vfs->spilling_budget, memory->max_bytes / MEMORY_PER_INODE,
-				     memory->parent);
-	return 0;
 }
 
 MAY_BLOCK static bool before_run(struct task *task)
@@ -225,9 +119,9 @@ static void take_directive(struct host_watch *watch, unsigned events)
 		_exit(EXIT_OWN_ERROR);
 	if (directive == DIRECT_END) {
 		connections_end();
-		host_network_give_up_in(LAST_DELIVERY);
+		last_bytes_give_up_in(LAST_DELIVERY);
 	} else if (directive == DIRECT_STOP_DELIVERING) {
-		host_network_give_up_in(0);
+		last_bytes_give_up_in(0);
 	} else if (directive == DIRECT_DISCARD_CHANGES) {
 		enforcer.discards_changes = true;
 	} else if (directive == DIRECT_TELL_LAST_VISIT) {
@@ -289,14 +183,11 @@ int enforcer_add_container(const struct container *container, const struct guest
 	/* Only now, so that the files of the first view are not refused, nor recorded as a guest's.
 	 */
 	if (!enforcer.tree) {
-		if (limit_files(enforcer.kernel->options.vfs) < 0)
+		if (file_limits_apply(enforcer.kernel->options.vfs) < 0)
 			return error_set(error, -ENOMEM, "out of memory while setting the limits");
 		events_attach(enforcer.kernel, enforcer.settings, tree);
 	}
-	for (size_t i = 0; enforcer.growth.budget && i < tree->filesystem_count; i++) {
-		if (tree->spec->view[i].kind == VIEW_READ_WRITE)
-			tree->filesystems[i]->growth = &enforcer.growth;
-	}
+	file_limits_add_tree(tree);
 	/* Outside an engine, the default limit on memory is enforced too. */
 	if (!tree->spec->is_oci)
 		enforcer.kernel->options.limits.memory =

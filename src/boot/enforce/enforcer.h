@@ -13,8 +13,6 @@ void enforcer_begin(const struct sentry_settings *settings, struct kernel_option
 /* How many threads the platform may have on the host. */
 size_t enforcer_host_threads(const struct kernel_options *options);
 int enforcer_attach(struct kernel *kernel, struct error *error);
-/* Before that, if the launcher supplies files on the disk. It takes over the channel. */
-int enforcer_allow_spilling(struct vfs *vfs, int channel, size_t descriptor_limit);
 /* Once its tree is built. The first container's tree must last until enforcer_finish(). */
 MAY_BLOCK int enforcer_add_container(const struct container *container,
 				     const struct guest_tree *tree, struct error *error);

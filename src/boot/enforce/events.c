@@ -79,15 +79,6 @@ static void changed(enum file_event event, const struct path *path,
 			    (const char *[]){text_string(&now), before.data, NULL});
 }
 
-static const struct view_entry *entry_of(const struct filesystem *fs)
-{
-	for (size_t i = 0; i < events.tree->filesystem_count; i++) {
-		if (events.tree->filesystems[i] == fs)
-			return &events.tree->spec->view[i];
-	}
-	return NULL;
-}
-
 static void append_beneath(const char *top, const struct dentry *dentry, const char *name,
 			   struct text *text)
 {
@@ -142,7 +133,7 @@ static void explain_mask(enum file_refusal why, const struct dentry *dentry, con
 /* What the guest itself has made read-only or noexec is its own affair, and no flag would help. */
 static void refused(enum file_refusal why, const struct dentry *dentry, const char *name)
 {
-	const struct view_entry *entry = entry_of(dentry->fs);
+	const struct view_entry *entry = guest_tree_entry_of(events.tree, dentry->fs);
 	AUTO(text) struct text target = {0};
 	AUTO(text) struct text remedy = {0};
 	struct refusal refusal;

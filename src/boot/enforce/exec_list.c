@@ -40,15 +40,11 @@ static struct exec_list *list_of(const struct container *container)
 /* The guest's root may write to these, but what it leaves there is not what the user meant. */
 static bool is_system_tree(const struct guest_tree *tree, const struct filesystem *fs)
 {
-	for (size_t i = 0; i < tree->filesystem_count; i++) {
-		const struct view_entry *entry = &tree->spec->view[i];
+	const struct view_entry *entry = guest_tree_entry_of(tree, fs);
 
-		if (tree->filesystems[i] == fs)
-			return entry->kind == VIEW_IMAGE ||
-			       (entry->kind == VIEW_COPY_ON_WRITE &&
-				(entry->public_only || strcmp(entry->target, "/") == 0));
-	}
-	return false;
+	if (entry && entry->kind == VIEW_COPY_ON_WRITE)
+		return entry->public_only || strcmp(entry->target, "/") == 0;
+	return entry && entry->kind == VIEW_IMAGE;
 }
 
 /* It does not climb out of a mount that the guest has made. */

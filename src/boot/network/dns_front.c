@@ -6,6 +6,7 @@
 #include "base/heap.h"
 #include "base/host_fd.h"
 #include "base/loop.h"
+#include "base/message.h"
 #include "egress/dns_relay/relay.h"
 #include "netstack/datagram.h"
 #include "netstack/tcp/tcp.h"
@@ -69,8 +70,7 @@ static bool ask(struct dns_front *front, const struct endpoint *asker, bool over
 
 	front->message.asker = *asker;
 	front->message.over_tcp = over_tcp;
-	return sendmsg(front->channel.fd, &(struct msghdr){.msg_iov = &whole, .msg_iovlen = 1},
-		       MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+	return message_try_send(front->channel.fd, &whole, 1, NULL) == 0;
 }
 
 static ssize_t read_client(struct dns_front *front, struct client *client, size_t length, bool peek)

@@ -1,22 +1,14 @@
 #include "boot/network/host_network.h"
 
-#include "base/loop.h"
 #include "boot/commands/notes.h"
 #include "boot/network/capture.h"
 #include "boot/network/dns_front.h"
+#include "boot/network/last_bytes.h"
 #include "boot/network/link_set.h"
 #include "egress/gateway/gateway.h"
 #include "netstack/tcp/tcp.h"
 #include "sentry/kernel.h"
 #include "sockets/network.h"
-
-/*
- * The stack dies with the sandbox, so it waits while peers take what is left. These say how long it
- * waits for progress, with data left and with only a FIN.
- */
-#define DATA_PATIENCE (60 * SECOND)
-#define FIN_PATIENCE (5 * SECOND)
-#define SILENT_WAIT (5 * SECOND)
 
 static struct {
 	bool is_joined; /* to anything at all */
@@ -28,8 +20,7 @@ static struct {
 	struct egress_gateway *gateway;
 	struct capture capture;
 	bool captures;
-	nanos give_up_time;
-} network = {.give_up_time = NO_DEADLINE};
+} network;
 
 /* The kernel makes its stack only when it is first needed. NULL without memory. */
 static struct netstack *join_stack(struct kernel *kernel)
@@ -158,65 +149,11 @@ nanos host_network_last_visit(struct kernel *kernel)
 	return tcp_last_visit(kernel->network->stack, clock_now());
 }
 
-static void run_network_once(nanos deadline)
-{
-	nanos wake = MIN(deadline, timer_queue_next(loop_timers()));
-	struct timespec timeout = nanos_to_timespec(MAX(wake - clock_now(), 0));
-	struct pollfd host_events = {.fd = loop_fd(), .events = POLLIN};
-
-	if (ppoll(&host_events, 1, wake == NO_DEADLINE ? NULL : &timeout, NULL) > 0)
-		loop_dispatch();
-	timer_queue_run(loop_timers(), clock_now());
-}
-
-/* When to stop waiting for the links' peers, unless they take more. */
-static nanos patience_ends(struct netstack *stack, size_t *least_left, nanos *last_progress)
-{
-	struct tcp_undelivered left = tcp_count_undelivered(stack);
-
-	left.fins += network.port_relay && egress_gateway_has_undelivered(network.port_relay);
-	if (left.bytes < *least_left) {
-		*least_left = left.bytes;
-		*last_progress = clock_now();
-	}
-	return *last_progress + (left.bytes ? DATA_PATIENCE : left.fins ? FIN_PATIENCE : 0);
-}
-
-static void wait_for_last_bytes(struct netstack *stack)
-{
-	nanos notice = clock_now() + SILENT_WAIT, last_progress = 0;
-	size_t least_left = SIZE_MAX;
-
-	for (;;) {
-		/* The broker sees a server's progress, so it is the one to give up. */
-		nanos end = !network.gateway ? patience_ends(stack, &least_left, &last_progress)
-			    : egress_gateway_has_undelivered(network.gateway) ? NO_DEADLINE
-									      : 0;
-		end = MIN(end, network.give_up_time);
-		if (clock_now() >= end)
-			break;
-		if (clock_now() >= notice && end - clock_now() > FIN_PATIENCE) {
-			log_message("waiting for a slow server to take what the program sent last");
-			notice = NO_DEADLINE;
-		}
-		run_network_once(notice > clock_now() ? MIN(end, notice) : end);
-	}
-	if (network.gateway ? egress_gateway_has_undelivered(network.gateway)
-			    : tcp_count_undelivered(stack).bytes > 0)
-		log_message("not all that the program sent was delivered, so its connection "
-			    "was reset");
-}
-
-void host_network_give_up_in(nanos patience)
-{
-	network.give_up_time = MIN(network.give_up_time, clock_now() + patience);
-}
-
 void host_network_detach(struct kernel *kernel)
 {
 	if (!network.is_joined)
 		return;
-	wait_for_last_bytes(kernel->network->stack);
+	last_bytes_deliver(kernel->network->stack, network.gateway, network.port_relay);
 	if (network.gateway)
 		egress_gateway_stop(network.gateway);
 	if (network.port_relay)

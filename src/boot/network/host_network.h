@@ -18,8 +18,6 @@ int host_network_add_links(struct parcel *parcel, struct kernel *kernel);
 nanos host_network_last_visit(struct kernel *kernel);
 /* The guest has ended. Waits while its last bytes are being taken, then destroys the sockets. */
 void host_network_detach(struct kernel *kernel);
-/* Bounds that wait, for a user or a limit that will not have it. */
-void host_network_give_up_in(nanos patience);
 /* For REQUEST_ALLOW. */
 int host_network_widen(struct parcel *parcel, struct kernel *kernel, struct error *error);
 /* The sentry's copy, which decides nothing. */

@@ -1,7 +1,6 @@
 /* The broker's life: it reads what it needs, confines itself, greets the launcher, and serves. */
 #include <fcntl.h>
 #include <ifaddrs.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -11,6 +10,7 @@
 #include "base/heap.h"
 #include "base/host_fd.h"
 #include "base/host_io.h"
+#include "base/loop_wait.h"
 #include "egress/broker/broker.h"
 #include "egress/fetcher/fetcher.h"
 #include "egress/fetcher/protocol.h"
@@ -142,12 +142,10 @@ static void work(struct broker *broker)
 		if (broker->sentry_has_gone &&
 		    (clock_now() >= end || !(busy || is_relaying(broker))))
 			return;
-
-		nanos wake = MIN(end, timer_queue_next(loop_timers()));
-		struct timespec timeout = nanos_to_timespec(MAX(wake - clock_now(), 0));
-		struct pollfd events = {.fd = loop_fd(), .events = POLLIN};
-		if (busy || ppoll(&events, 1, wake == NO_DEADLINE ? NULL : &timeout, NULL) > 0)
+		if (busy)
 			loop_dispatch();
+		else
+			loop_wait_until(end);
 	}
 }
 

@@ -1,7 +1,6 @@
 #include "egress/fetcher/fetcher.h"
 
 #include <jansson.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,6 +9,7 @@
 #include "base/heap.h"
 #include "base/host_fd.h"
 #include "base/host_io.h"
+#include "base/loop_wait.h"
 #include "base/message.h"
 #include "egress/broker/broker.h"
 #include "egress/fetcher/registry.h"
@@ -155,11 +155,9 @@ void fetcher_main(char *const *ca_files)
 
 		if (fetcher.has_ended)
 			return;
-
-		nanos wake = timer_queue_next(loop_timers());
-		struct timespec timeout = nanos_to_timespec(MAX(wake - clock_now(), 0));
-		struct pollfd events = {.fd = loop_fd(), .events = POLLIN};
-		if (busy || ppoll(&events, 1, wake == NO_DEADLINE ? NULL : &timeout, NULL) > 0)
+		if (busy)
 			loop_dispatch();
+		else
+			loop_wait_until(NO_DEADLINE);
 	}
 }
