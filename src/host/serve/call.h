@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/sandbox/named/visit.h"
-#include "host/serve/accounts.h"
+#include "host/serve/guest/account_table.h"
 #include "host/serve/http/exchange.h"
 #include "host/serve/records.h"
 
@@ -46,6 +46,8 @@ extern const struct route control_routes[];
 extern const struct route process_routes[], filesystem_routes[], watch_routes[], transfer_routes[];
 extern const struct route interpreter_routes[];
 
+/* Serves a request whose head has been read. */
+int call_route(struct call *call);
 /* Runs the first route that matches. Returns 1 if none does. */
 int call_dispatch(struct call *call, const struct route *routes);
 /* Serves a request that names a sandbox, by its id or by a signature. `id` may be NULL. */

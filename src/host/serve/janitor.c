@@ -5,6 +5,7 @@
 #include "base/host_fd.h"
 #include "host/launch/apart.h"
 #include "host/sandbox/kept/kept.h"
+#include "host/serve/locks.h"
 #include "host/serve/pausing.h"
 #include "host/serve/snapshots.h"
 #include "host/text/process_title.h"
@@ -120,4 +121,13 @@ void janitor_wake_by(const struct service *service, nanos time)
 	/* If the pipe is full, the janitor is sweeping, and will soon do so again. */
 	if (write(service->janitor, &time, sizeof(time)) < 0)
 		return;
+}
+
+int record_save_with_lifetime(const struct service *service, struct record *record, nanos lifetime,
+			      struct error *error)
+{
+	record->end = clock_read(CLOCK_REALTIME) + lifetime;
+	TRY(record_save(service, record, error));
+	janitor_wake_by(service, record->end);
+	return 0;
 }

@@ -9,6 +9,7 @@
 #include "host/sandbox/named/control.h"
 #include "host/sandbox/named/create.h"
 #include "host/serve/guest/environment.h"
+#include "host/serve/locks.h"
 #include "host/serve/log.h"
 
 #define MODEL_SECONDS 3600

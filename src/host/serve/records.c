@@ -7,6 +7,7 @@
 #include "base/host_fd.h"
 #include "host/sandbox/named/control.h"
 #include "host/sandbox/named/state.h"
+#include "host/serve/locks.h"
 #include "host/state/files.h"
 #include "host/state/listing.h"
 #include "host/text/encodings.h"
@@ -14,14 +15,6 @@
 #define RECORD_VERSION 1
 #define SUFFIX ".json"
 #define MAX_ID_LENGTH 57 /* so that PORT-ID is a label of a host name */
-
-/* Offsets in the lock file. */
-enum {
-	SERVICE_LOCK,
-	ADMISSION_LOCK,
-	SNAPSHOTS_LOCK,
-	FIRST_RECORD_LOCK,
-};
 
 static const char *const stage_names[] = {"starting", "pooled", "given"};
 
@@ -44,7 +37,7 @@ uint32_t sandbox_id_digest(const char *id)
 	return crc32(0, (const Bytef *)id, strlen(id)) | 1;
 }
 
-static char *path_of(const struct service *service, const char *id)
+char *record_path(const struct service *service, const char *id)
 {
 	return string_format("%s/%s" SUFFIX, service->directory, id);
 }
@@ -80,7 +73,7 @@ int record_save(const struct service *service, const struct record *record, stru
 		"environment", record->environment,
 		"network", record->network);
 	/* clang-format on */
-	AUTO(string) char *path = path_of(service, record->id);
+	AUTO(string) char *path = record_path(service, record->id);
 	int result = write_json_atomically(AT_FDCWD, path, root);
 
 	if (result < 0)
@@ -153,7 +146,7 @@ static int look_at_sandbox(struct record *record, struct error *error)
 int record_load(const struct service *service, const char *id, struct record *record,
 		struct error *error)
 {
-	AUTO(string) char *path = is_sandbox_id(id) ? path_of(service, id) : NULL;
+	AUTO(string) char *path = is_sandbox_id(id) ? record_path(service, id) : NULL;
 	AUTO(fd) int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 	AUTO(json) json_t *root = NULL;
 
@@ -177,7 +170,7 @@ void record_cleanup(struct record *record)
 
 int record_destroy(const struct service *service, const char *id, struct error *error)
 {
-	AUTO(string) char *path = path_of(service, id);
+	AUTO(string) char *path = record_path(service, id);
 	int result = named_remove(id, true, error);
 
 	if (result != -ENOENT)
@@ -191,6 +184,22 @@ bool record_is_in_use(const struct record *record)
 	return record->stage == STAGE_GIVEN && record->is_alive &&
 	       (record->is_paused || record->pauses_at_end ||
 		clock_read(CLOCK_REALTIME) < record->end);
+}
+
+int record_load_in_use(const struct service *service, const char *id, struct record *record,
+		       struct error *error)
+{
+	TRY(record_load(service, id, record, error));
+	if (record_is_in_use(record))
+		return 0;
+	return error_set(error, -ENOENT, "the sandbox %s was not found: it has ended", record->id);
+}
+
+int record_load_running(const struct service *service, const char *id, struct record *record,
+			struct error *error)
+{
+	TRY(record_load_in_use(service, id, record, error));
+	return record->is_paused ? error_set(error, -EEXIST, "the sandbox %s is paused", id) : 0;
 }
 
 bool record_is_abandoned(const struct record *record)
@@ -240,72 +249,4 @@ void records_remove_drafts(const struct service *service)
 		if (faccessat(dirfd(listing), record, F_OK, 0) < 0)
 			unlinkat(dirfd(listing), name, 0);
 	}
-}
-
-static int open_locks(const struct service *service, int flags)
-{
-	AUTO(string) char *path = string_format("%s/lock", service->directory);
-
-	return open(path, O_RDWR | O_CLOEXEC | flags, 0600);
-}
-
-static int lock_byte(const struct service *service, off_t offset, bool waits, struct error *error)
-{
-	AUTO(fd) int file = open_locks(service, O_CREAT);
-	struct flock range = {F_WRLCK, SEEK_SET, offset, 1};
-
-	if (file < 0 || fcntl(file, waits ? F_OFD_SETLKW : F_OFD_SETLK, &range) < 0)
-		return error_from_errno(error, "cannot lock %s/lock", service->directory);
-	return fd_take(&file);
-}
-
-int lock_service(const struct service *service, struct error *error)
-{
-	return lock_byte(service, SERVICE_LOCK, false, error);
-}
-
-int lock_admission(const struct service *service, struct error *error)
-{
-	return lock_byte(service, ADMISSION_LOCK, true, error);
-}
-
-int lock_snapshots(const struct service *service, struct error *error)
-{
-	return lock_byte(service, SNAPSHOTS_LOCK, true, error);
-}
-
-static off_t lock_offset_of(const char *id)
-{
-	return FIRST_RECORD_LOCK + (off_t)sandbox_id_digest(id);
-}
-
-int lock_record(const struct service *service, const char *id, bool waits, struct error *error)
-{
-	return lock_byte(service, lock_offset_of(id), waits, error);
-}
-
-int lock_records_until_exit(const struct service *service, const char *const *ids, size_t count,
-			    struct error *error)
-{
-	int file = open_locks(service, 0);
-
-	/* Without FD_CLOEXEC, a launcher closes it as one of its caller's. */
-	fcntl(file, F_SETFD, 0);
-	for (size_t i = 0; i < count; i++) {
-		struct flock range = {F_WRLCK, SEEK_SET, lock_offset_of(ids[i]), 1};
-		AUTO(string) char *path = path_of(service, ids[i]);
-
-		/* This kind of lock is the process's, so no launcher inherits it. */
-		if (fcntl(file, F_SETLKW, &range) < 0 || access(path, F_OK) < 0)
-			return error_from_errno(error, "cannot lock %s", path);
-	}
-	return 0;
-}
-
-bool service_is_locked(const struct service *service)
-{
-	AUTO(fd) int file = open_locks(service, 0);
-	struct flock range = {F_WRLCK, SEEK_SET, SERVICE_LOCK, 1};
-
-	return fcntl(file, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }

@@ -2,7 +2,7 @@
  * What the service knows of each of its sandboxes, in the state directory's serve/:
  *
  *   key      the API key, unless SENTRY_API_KEY gives one
- *   lock     its bytes are the locks below
+ *   lock     see locks.h
  *   ID.json  a record, only ever replaced whole. The sandbox is the named one ID.
  *
  * A record is written before its sandbox starts and removed after that ends, so none is forgotten.
@@ -52,6 +52,8 @@ char *service_new_id(const struct service *service);
 bool is_sandbox_id(const char *text);
 /* Never 0, and the same in every process. Ids are random, so no client can make two collide. */
 uint32_t sandbox_id_digest(const char *id);
+/* Free it. */
+char *record_path(const struct service *service, const char *id);
 /* -ENOENT if there is none. */
 int record_load(const struct service *service, const char *id, struct record *record,
 		struct error *error);
@@ -61,6 +63,12 @@ void record_cleanup(struct record *record);
 int record_destroy(const struct service *service, const char *id, struct error *error);
 /* Whether its owner can use it: it is given, lives, and has time left. */
 bool record_is_in_use(const struct record *record);
+/* record_load(), and -ENOENT unless it is in use. */
+int record_load_in_use(const struct service *service, const char *id, struct record *record,
+		       struct error *error);
+/* The same, and -EEXIST if it is paused. */
+int record_load_running(const struct service *service, const char *id, struct record *record,
+			struct error *error);
 /* Whether it is starting, and the process that was to finish that has died. */
 bool record_is_abandoned(const struct record *record);
 
@@ -74,20 +82,3 @@ void records_load(const struct service *service, struct record_list *list);
 void record_list_cleanup(struct record_list *list);
 /* Removes what was written of a record by a process that was killed before it had saved it. */
 void records_remove_drafts(const struct service *service);
-
-/* Each returns a descriptor that holds the lock; without `waits`, perhaps -EAGAIN. */
-
-int lock_service(const struct service *service, struct error *error);
-/* For adding a record, or giving a pooled one away. Nothing slow may be done under it. */
-int lock_admission(const struct service *service, struct error *error);
-int lock_snapshots(const struct service *service, struct error *error);
-/* For changing one. */
-int lock_record(const struct service *service, const char *id, bool waits, struct error *error);
-/*
- * For a process apart that is to start these sandboxes, and would outlive a service that is killed.
- * It holds their locks until it exits, so no record goes while its sandbox is yet to appear.
- * -ENOENT if one has gone already.
- */
-int lock_records_until_exit(const struct service *service, const char *const *ids, size_t count,
-			    struct error *error);
-bool service_is_locked(const struct service *service);

@@ -9,7 +9,7 @@
 
 #include "base/host_fd.h"
 #include "host/serve/janitor.h"
-#include "host/serve/lifecycle.h"
+#include "host/serve/pools.h"
 #include "host/serve/slots.h"
 
 #define RETRY_MILLISECONDS 100

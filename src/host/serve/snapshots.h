@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "host/serve/call.h"
+#include "host/serve/records.h"
 
 /* Where a sandbox comes from. */
 struct ancestor {
@@ -20,14 +20,15 @@ int ancestor_find(const struct service *service, const char *name, struct ancest
 		  struct error *error);
 void ancestor_cleanup(struct ancestor *ancestor);
 
-/* Free it. */
+/* What each says about itself, in the order of their ids. */
+json_t *snapshots_load(const struct service *service);
+/* Among those, by id or name. Borrowed, or NULL. */
+json_t *snapshots_find(const json_t *all, const char *name);
+
+/* Free these. */
+char *snapshot_path(const struct service *service, const char *id);
 char *model_path(const struct service *service, const struct template *template);
 /* Those of this run of the service, or else those of all others. */
 void models_remove(const struct service *service, bool own);
 /* Those that were being made or deleted by a process that was killed. */
 void snapshots_remove_drafts(const struct service *service);
-
-/* The calls of the API. */
-int snapshot_sandbox(struct call *call);
-int list_snapshots(struct call *call);
-int delete_snapshot(struct call *call);

@@ -1,10 +1,13 @@
 /* The calls that need the API key. */
 #include "base/audit.h"
+#include "host/serve/admission.h"
 #include "host/serve/api/ceiling.h"
 #include "host/serve/api/describe.h"
 #include "host/serve/api/listing.h"
 #include "host/serve/api/metrics.h"
 #include "host/serve/api/network.h"
+#include "host/serve/api/prometheus.h"
+#include "host/serve/api/snapshots.h"
 #include "host/serve/lifecycle.h"
 
 #define MAX_COPIES 100

@@ -6,7 +6,8 @@
 #include "egress/inspect/secrets.h"
 #include "host/sandbox/named/control.h"
 #include "host/serve/api/ceiling.h"
-#include "host/serve/lifecycle.h"
+#include "host/serve/locks.h"
+#include "host/serve/templates.h"
 
 #define ALL_TRAFFIC "0.0.0.0/0"
 #define ALLOW_HOST "--allow-host="

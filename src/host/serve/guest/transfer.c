@@ -6,7 +6,6 @@
 #include "host/serve/call.h"
 #include "host/serve/http/query.h"
 #include "host/serve/http/upload.h"
-#include "host/serve/lifecycle.h"
 #include "host/text/encodings.h"
 
 #define MAX_FILES_AN_UPLOAD 10000
