@@ -9,6 +9,7 @@
 #include "base/heap.h"
 #include "base/host_io.h"
 #include "base/message.h"
+#include "base/random.h"
 #include "unpacker/export.h"
 #include "unpacker/import.h"
 #include "unpacker/output.h"
@@ -39,8 +40,6 @@ static const struct host_call calls[] = {
 	ALLOW_CALL_IF(futex, "the C library ends a one-time initialisation",
 		      INT_ARGUMENT_IS(1, FUTEX_WAKE_PRIVATE)),
 	ALLOW_CALL(getrandom, "hash keys"),
-	ALLOW_CALL(getpid, "the same, for jansson"),
-	ALLOW_CALL(gettimeofday, "the same, where there is no vDSO"),
 	ALLOW_CALL(restart_syscall, "go on waiting after being stopped"),
 	ALLOW_CALL(exit_group, "exit"),
 	FAIL_CALL(openat, EACCES, "libraries look for settings, and do without them"),
@@ -49,6 +48,7 @@ static const struct host_call calls[] = {
 
 #ifdef __SANITIZE_ADDRESS__
 	SANITIZER_CALLS,
+	ALLOW_CALL(getpid, "the sanitizer's reports"),
 #endif
 };
 
@@ -61,6 +61,8 @@ static int confine(struct error *error)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	heap_set_limit(HEAP_LIMIT);
+	/* Without /dev/urandom, jansson would key its tables by the time, which can be guessed. */
+	json_object_seed(random_u64() | 1);
 #ifndef __SANITIZE_ADDRESS__
 	/* This fails only where the limit is lower already. */
 	setrlimit(RLIMIT_AS, &(struct rlimit){MEMORY_LIMIT, MEMORY_LIMIT});
