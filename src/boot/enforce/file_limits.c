@@ -103,7 +103,7 @@ int file_limits_apply(struct vfs *vfs)
 
 		if (!disk)
 			return -ENOMEM;
-		tmpfs_budget_force(disk, memory->bytes, memory->inodes);
+		tmpfs_budget_force(disk, memory->bytes + files.growth.charged, memory->inodes);
 		disk->exhausted = disk_is_full;
 		memory->parent = files.growth.budget = disk;
 	}
@@ -119,4 +119,14 @@ void file_limits_add_tree(const struct guest_tree *tree)
 		if (tree->spec->view[i].kind == VIEW_READ_WRITE)
 			tree->filesystems[i]->growth = &files.growth;
 	}
+}
+
+void file_limits_set_host_growth(uint64_t bytes)
+{
+	files.growth.charged = bytes;
+}
+
+uint64_t file_limits_host_growth(void)
+{
+	return files.growth.charged;
 }

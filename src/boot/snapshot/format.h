@@ -26,4 +26,5 @@ struct saved_sandbox {
 	struct container *container;
 	struct saved_tree tree;
 	struct saved_timeouts timeouts;
+	uint64_t host_growth; /* see file_limits_host_growth() */
 };

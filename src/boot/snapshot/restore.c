@@ -7,6 +7,7 @@
 #include "base/heap.h"
 #include "base/saving/state.h"
 #include "boot/commands/command.h"
+#include "boot/enforce/file_limits.h"
 #include "boot/snapshot/format.h"
 #include "sentry/mm/pieces.h"
 #include "sentry/process/container.h"
@@ -139,6 +140,7 @@ int restore_files(struct named_container *named, struct goferfs_cache *gofer, st
 	struct saved_sandbox *sandbox = restore.sandbox;
 
 	named->container = sandbox->container;
+	file_limits_set_host_growth(sandbox->host_growth);
 	TRY(guest_tree_restore(&named->tree, &named->spec, &sandbox->tree, gofer,
 			       restore_has_files_only(), error));
 	TRY(state_run_stage(restore.state, STAGE_FILES, error));

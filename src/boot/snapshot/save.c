@@ -6,6 +6,7 @@
 #include "base/host_io.h"
 #include "base/saving/state.h"
 #include "boot/commands/command.h"
+#include "boot/enforce/file_limits.h"
 #include "boot/snapshot/format.h"
 #include "boot/snapshot/restore.h"
 #include "sentry/process/container.h"
@@ -16,7 +17,7 @@
 
 LAYOUT(saved_sandbox, struct saved_sandbox, POINTER(kernel, kernel, .required = true),
        POINTER(container, container, .required = true), PART(tree, saved_tree),
-       PART(timeouts, saved_timeouts));
+       PART(timeouts, saved_timeouts), PLAIN(host_growth));
 
 static int write_machine(int fd, const struct kernel *kernel)
 {
@@ -40,7 +41,9 @@ static void sandbox_cleanup(struct saved_sandbox *sandbox)
 
 static int write_state(int fd, struct named_container *named, struct error *error)
 {
-	AUTO(sandbox) struct saved_sandbox sandbox = {named->container->kernel, named->container};
+	AUTO(sandbox)
+	struct saved_sandbox sandbox = {named->container->kernel, named->container,
+					.host_growth = file_limits_host_growth()};
 	int result = write_machine(fd, sandbox.kernel) ?: guest_tree_describe(&named->tree, &sandbox.tree) ?: commands_list_timeouts(&sandbox.timeouts);
 
 	if (result < 0)

@@ -15,6 +15,7 @@
 #include "host/sandbox/client.h"
 #include "host/snapshot/files.h"
 #include "host/snapshot/needs.h"
+#include "host/snapshot/restrictions.h"
 #include "host/state/files.h"
 #include "host/state/listing.h"
 #include "host/text/json_reader.h"
@@ -204,8 +205,10 @@ static int finish(struct taking *taking, struct error *error)
 	if (authority)
 		json_object_set_new(manifest, "authority",
 				    json_string(id_name("", authority).text));
-	if (taking->order->spec)
+	if (taking->order->spec) {
 		needs_describe(taking->order->spec, manifest);
+		restrictions_describe(taking->order->spec, manifest);
+	}
 
 	int result = settle_files(taking, json_object_get(manifest, "files"))
 			     ?: write_manifest(taking, manifest);

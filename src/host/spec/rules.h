@@ -9,6 +9,9 @@
 
 struct rules {
 	struct limits limits;
+	/* What a sandbox had used of --timeout and --max-output when it was last suspended. */
+	nanos time_used;
+	uint64_t output_used;
 	/* For `sentry run`. A container is limited by its engine, and its volumes are its own. */
 	bool has_safe_defaults;
 	bool unfiltered_terminal;

@@ -10,6 +10,8 @@
 #include "wire/container.h"
 #include "wire/snapshot.h"
 
+#define HIDDEN_BY_FLAG "--hide" /* among the reasons */
+
 struct sandbox_spec {
 	char *program; /* NULL for a sandbox that is only created */
 	struct string_list arguments;

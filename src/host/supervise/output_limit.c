@@ -101,7 +101,7 @@ int output_limit_join(struct output_budget budget, struct error *error)
 	return 0;
 }
 
-int output_limit_create(uint64_t limit, struct error *error)
+int output_limit_create(uint64_t limit, uint64_t used, struct error *error)
 {
 	if (!limit)
 		return 0;
@@ -111,7 +111,14 @@ int output_limit_create(uint64_t limit, struct error *error)
 	if (budget.counter < 0 || budget.passed < 0 ||
 	    ftruncate(budget.counter, sizeof(*output.asked)) < 0)
 		return error_from_errno(error, "--max-output: cannot keep the count");
-	return output_limit_join(budget, error);
+	TRY(output_limit_join(budget, error));
+	*output.asked = used;
+	return 0;
+}
+
+uint64_t output_limit_used(void)
+{
+	return output.limit ? *output.asked : 0;
 }
 
 struct output_budget output_limit_budget(void)

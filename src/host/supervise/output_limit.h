@@ -16,7 +16,8 @@ struct output_budget {
 };
 
 /* In the launcher. */
-int output_limit_create(uint64_t limit, struct error *error);
+int output_limit_create(uint64_t limit, uint64_t used, struct error *error);
+uint64_t output_limit_used(void);
 struct output_budget output_limit_budget(void);
 /* In another process. It keeps the descriptors. */
 int output_limit_join(struct output_budget budget, struct error *error);

@@ -52,7 +52,8 @@ int supervisor_create(const struct sandbox_spec *spec, struct supervisor **creat
 	memory_watch_init(&supervisor->memory);
 	record_init(&supervisor->record, spec);
 	*created = supervisor;
-	return output_limit_create(supervisor->limits->max_output, error);
+	return output_limit_create(supervisor->limits->max_output,
+				   supervisor->spec->rules.output_used, error);
 }
 
 int supervisor_open(struct supervisor *supervisor, struct error *error)
@@ -115,7 +116,9 @@ int supervisor_start(struct supervisor *supervisor, struct error *error)
 	fd_drop(&supervisor->sentry_channel);
 	if (!supervisor->limits->timeout)
 		return 0;
-	supervisor->deadline = clock_now() + supervisor->limits->timeout;
+	supervisor->deadline =
+		clock_now() +
+		MAX(supervisor->limits->timeout - supervisor->spec->rules.time_used, MILLISECOND);
 	supervisor->delivery.deadline = supervisor->deadline;
 	if (watchdog_arm(supervisor->deadline, grace(supervisor)) < 0)
 		return error_from_errno(error, "--timeout: cannot set a timer");

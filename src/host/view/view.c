@@ -164,7 +164,7 @@ static int add_flags(const struct run_options *options, struct sandbox_spec *spe
 		spec_add_view(spec, &options->given.view[i]);
 	for (size_t i = 0; i < options->hide.count; i++)
 		TRY(hide(spec, options->hide.items[i], error));
-	explain_hidden(spec, "--hide");
+	explain_hidden(spec, HIDDEN_BY_FLAG);
 	return remove_hidden_trees(spec, error);
 }
 

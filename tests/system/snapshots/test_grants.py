@@ -122,3 +122,34 @@ def test_damage_gets_a_clear_error(sentry, data):
         damage(path)
         assert expected in refusal(sentry, "create", "--from", path, "--verify", "copy")
     assert sentry.command("ls", "--quiet").stdout == "box\n"
+
+
+def test_a_copy_keeps_what_its_original_was_forbidden(sentry):
+    def copy(source, name, *flags):
+        snapshot = f"{sentry.directory}-{name}"
+        assert sentry.command("snapshot", source, snapshot).returncode == 0
+        return sentry.create("--from", snapshot, "--rw", ".", *flags, name=name)
+
+    for name in ("secret", "other"):
+        (sentry.directory / name).write_text(name)
+    sentry.create("--rw", ".", "--hide", "sec*", "--protect", "Makefile", "--allow-exec", "sh",
+                  "--allow-exec", "mkdir", "--deny-syscall", "mkdir,mkdirat")
+    attempts = "echo *; : > Makefile; /bin/true && echo ran; mkdir /tmp/d && echo made; true"
+    copy("box", "first")
+    assert copy("first", "second", "--hide", "other").exec("sh", "-c", attempts).stdout == "*\n"
+    assert not (sentry.directory / "Makefile").exists()
+
+    free = copy("box", "free", "--reveal", "secret", "--unprotect", "Makefile", "--allow-exec", "/",
+                "--deny-syscall", "reboot")
+    assert free.exec("sh", "-c", attempts).stdout == "other secret\nran\nmade\n"
+    assert (sentry.directory / "Makefile").exists()
+
+
+def test_a_sandbox_that_wakes_has_only_what_it_had_left_of_its_limits(sentry):
+    box = sentry.create("--rw", ".", "--disk", "10M", "--max-output", "1K")
+    assert len(box.sh("head -c 8M /dev/zero > a; head -c 800 a")) == 800
+    assert sentry.command("suspend", "box").returncode == 0
+    assert box.exec("sh", "-c", "head -c 8M /dev/zero 2>&- > b").returncode == 1
+    assert box.exec("sh", "-c", "rm a b; head -c 8M /dev/zero > c").returncode == 0
+    result = box.exec("head", "-c", "800", "c")
+    assert result.returncode == 137 and len(result.stdout) <= 224

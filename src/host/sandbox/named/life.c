@@ -24,6 +24,7 @@
 #include "host/spec/stored.h"
 #include "host/state/files.h"
 #include "host/state/listing.h"
+#include "host/supervise/output_limit.h"
 #include "host/text/process_title.h"
 #include "wire/settings.h"
 
@@ -102,15 +103,15 @@ static void attach(struct life *life, struct control_client *client)
 static int update_stored_spec(const struct life *life, struct error *error)
 {
 	AUTO(stored_spec) struct stored_spec stored = {0};
-	nanos timeout = life->spec->rules.limits.timeout;
 
 	TRY(spec_load(life->state->directory, &stored, error));
 
 	struct sandbox_spec spec = *stored.spec;
 	spec.egress = life->spec->egress;
-	if (life->is_suspending && timeout)
-		spec.rules.limits.timeout =
-			MAX(timeout - (clock_now() - life->start_time), MILLISECOND);
+	if (life->is_suspending) {
+		spec.rules.time_used = life->spec->rules.time_used + clock_now() - life->start_time;
+		spec.rules.output_used = output_limit_used();
+	}
 	return spec_store(life->state->directory, &spec, error);
 }
 

@@ -12,6 +12,7 @@
 #include "host/sandbox/client.h"
 #include "host/sandbox/named/create.h"
 #include "host/sandbox/named/suspension.h"
+#include "host/snapshot/restrictions.h"
 #include "host/snapshot/take.h"
 #include "host/spec/stored.h"
 
@@ -66,6 +67,7 @@ int named_restore(const char *name, struct run_options *options, const char *pat
 	TRY(snapshot_open(path, choices->verify, &snapshot, error));
 	snapshot.source.kind = choices->files_only ? RESTORE_FILES : RESTORE_COPY;
 	adopt_image(&snapshot, options);
+	TRY(restrictions_inherit(snapshot.manifest, options, error));
 	TRY(named_options_to_spec(options, &spec, error));
 
 	int result = needs_check(snapshot.manifest, &spec,
@@ -95,6 +97,8 @@ static int start_copy(const char *name, struct sandbox_spec *spec, struct snapsh
 			string_list_add(&inherited, spec->egress.items[i]);
 	}
 	spec->egress = inherited;
+	spec->rules.time_used = 0;
+	spec->rules.output_used = 0;
 	give_own_file(&spec->rules.audit, name);
 	give_own_file(&spec->rules.report, name);
 	give_own_file(&spec->rules.changes, name);
