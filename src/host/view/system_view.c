@@ -14,6 +14,10 @@ static const char *const system_directories[] = {
 	"/opt", "/usr", "/sbin", "/nix/store", "/var/lib/dpkg",
 };
 
+/* Debian builds or installs parts of these programs outside /usr. */
+static const char *const installed_in_var[] = {"/var/lib/gems", "/var/lib/ghc",
+					       "/var/lib/ghostscript", "/var/lib/texmf"};
+
 /*
  * What programs need of /etc. It is a list of what to show, because much that any user may read
  * there holds a token or tells of the host: npmrc, pip.conf, gitconfig, environment, machine-id.
@@ -58,6 +62,8 @@ static const char *const harmless_etc[] = {
 	"emacs",
 	/* Languages and tools. */
 	"python3*",
+	"matplotlibrc",
+	"ocamlfind.conf",
 	"perl",
 	"java*",
 	"R",
@@ -73,6 +79,9 @@ static const char *const harmless_etc[] = {
 	"groff",
 	"manpath.config",
 	"texmf",
+	"ghostscript",
+	"papersize",
+	"ImageMagick-*",
 	"sgml",
 	"xml",
 	"xattr.conf",
@@ -182,6 +191,8 @@ void system_view_add_host(struct sandbox_spec *spec)
 		spec_add_view(spec, &skeleton[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(system_directories); i++)
 		add_system_directory(spec, system_directories[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(installed_in_var); i++)
+		system_view_add_part(spec, installed_in_var[i], NULL);
 	system_view_add_part(spec, "/etc/maven", harmless_of_maven);
 	system_view_add_part(spec, "/etc/chromium", harmless_of_chromium);
 }

@@ -72,6 +72,20 @@ def test_root_can_install_from_an_allowed_mirror(caller, mirror):
 
 
 @needs("apt-get")
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give the command other directories")
+def test_the_parts_of_programs_that_debian_keeps_outside_usr_are_shown(sentry, tmp_path):
+    shown = ["/etc/matplotlibrc", "/etc/ImageMagick-6/policy.xml", "/etc/ocamlfind.conf",
+             "/var/lib/texmf/ls-R", "/var/lib/gems/3.1.0/a.rb"]
+    paths = [*shown, "/var/lib/postgresql/data", "/etc/site.conf"]
+    for path in paths:
+        (tmp_path / path[1:]).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path[1:]).write_text(f"{path}\n")
+    script = 'mount --bind etc /etc && mount --bind var/lib /var/lib && cd / && exec "$@"'
+    output = subprocess.run(["unshare", "--mount", "sh", "-c", script, "sh", sentry.path, "run",
+                             "cat", *paths], **sentry._options({})).stdout
+    assert output.splitlines() == shown
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to give the command another /etc/apt")
 def test_apts_sources_are_shown_without_the_sites_secrets(sentry, tmp_path):
     files = {
