@@ -9,6 +9,7 @@
 #include "vfs/streams/host_stream.h"
 #include "vfs/tree/filesystem.h"
 #include "vfs/tree/fs_context.h"
+#include "vfs/tree/setup.h"
 #include "vfs/vfs.h"
 
 LAYOUT(vfs, struct vfs, LIST(all_mounts, mount, vfs_link, .weak = true),
@@ -28,8 +29,14 @@ LAYOUT(vfs, struct vfs, LIST(all_mounts, mount, vfs_link, .weak = true),
 LAYOUT(creds, struct creds, POINTER(users, user_namespace), POINTER(landlock, landlock_ruleset),
        TAIL(groups, PLAIN, COUNT(group_count)), RECOUNTED(ref), RETIRED(ref),
        PLAIN(uid, gid, caps, securebits, group_count));
+/* One without a task has its context in the same structure, which ties the two together again. */
+static bool is_of_a_task(const void *caller)
+{
+	return ((const struct caller *)caller)->ops != &caller_without_task;
+}
+
 LAYOUT(caller, struct caller, SYMBOL(ops), POINTER(creds, creds, .required = true),
-       POINTER(fs, fs_context), REBUILT(trail, resumed_bytes, deferral));
+       POINTER(fs, fs_context, .when = is_of_a_task), REBUILT(trail, resumed_bytes, deferral));
 LAYOUT(fs_context, struct fs_context, POINTER(vfs, vfs), POINTER(namespace, mount_namespace),
        PART(root, path), PART(cwd, path), PLAIN(ref, umask));
 

@@ -159,7 +159,7 @@ static int copy_one(struct dentry *dentry, off_t bytes)
 	/* A file that has lost its name can still be changed through a descriptor. */
 	if (!dentry->unlinked)
 		TRY(put_in_place(own, temporary.name, dentry));
-	node->upper = path_get(&copy);
+	node->upper = (struct path){copy.mount, dentry_get(copy.dentry)};
 	dentry->fs->vfs->moved_backings += node->lower_is_mapped;
 	union_take_attributes(dentry->inode);
 	return 0;

@@ -185,13 +185,27 @@ static int set_xattr(struct dentry *dentry, const char *name, const void *value,
 	return vfs_set_xattr(mounter, upper, name, value, size, flags);
 }
 
+static struct path hold_layer(const struct union_inode *node, const struct path *layer)
+{
+	return node->holds_mounts ? path_get(layer)
+				  : (struct path){layer->mount, dentry_get(layer->dentry)};
+}
+
+static void release_layer(const struct union_inode *node, struct path *layer)
+{
+	if (node->holds_mounts)
+		path_cleanup(layer);
+	else if (layer->dentry)
+		dentry_put(layer->dentry);
+}
+
 static void destroy(struct inode *inode)
 {
 	struct union_inode *node = union_inode_of(inode);
 
-	path_cleanup(&node->upper);
+	release_layer(node, &node->upper);
 	for (size_t i = 0; i < node->lower_count; i++)
-		path_cleanup(&node->lowers[i]);
+		release_layer(node, &node->lowers[i]);
 	heap_free(node);
 }
 
@@ -219,10 +233,11 @@ struct inode *union_inode_create(struct filesystem *fs, const struct path *upper
 
 	if (!node)
 		return NULL;
+	node->holds_mounts = !fs->root;
 	if (upper->dentry)
-		node->upper = path_get(upper);
+		node->upper = hold_layer(node, upper);
 	for (; node->lower_count < lower_count; node->lower_count++)
-		node->lowers[node->lower_count] = path_get(&lowers[node->lower_count]);
+		node->lowers[node->lower_count] = hold_layer(node, &lowers[node->lower_count]);
 
 	/* A directory keeps its number when it is copied up. */
 	const struct inode *real = path_inode(lower_count > 0 ? lowers : upper);
@@ -243,6 +258,6 @@ static int check_inode(const struct saving_event *event)
 }
 
 LAYOUT(union_inode, struct union_inode, PART(base, inode), PART(upper, path),
-       TAIL(lowers, PART, OF(path), COUNT(lower_count)), PLAIN(lower_is_mapped, lower_count),
-       HOOK(CHECKING, check_inode));
+       TAIL(lowers, PART, OF(path), COUNT(lower_count)),
+       PLAIN(holds_mounts, lower_is_mapped, lower_count), HOOK(CHECKING, check_inode));
 SAVED_SYMBOL(inode, ops, unionfs, &union_inode_ops, union_inode);

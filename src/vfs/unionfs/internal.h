@@ -31,6 +31,11 @@ struct unionfs {
 
 struct union_inode {
 	struct inode base;
+	/*
+	 * Only the root has references to the layers' mounts. A snapshot leaves out the inodes that
+	 * are merely cached, so theirs would never be given back in a copy.
+	 */
+	bool holds_mounts;
 	struct path upper;    /* zero until it has one */
 	bool lower_is_mapped; /* or has been */
 	size_t lower_count;

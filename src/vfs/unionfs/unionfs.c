@@ -295,8 +295,16 @@ int unionfs_create(struct filesystem_type *type, struct caller *caller, const ch
 	return 0;
 }
 
+static int tie_mounter(const struct saving_event *event)
+{
+	struct unionfs *own = event->object;
+
+	own->mounter.fs = &own->context;
+	return 0;
+}
+
 LAYOUT(unionfs, struct unionfs, PART(base, filesystem), PART(mounter, caller),
        PART(context, fs_context), PART(work, path), STRING(options, .required = true),
-       PLAIN(marks_in_user_xattrs, depth));
+       PLAIN(marks_in_user_xattrs, depth), HOOK(LOADED, tie_mounter));
 SAVED_SYMBOL(filesystem, ops, unionfs, &unionfs_ops, unionfs);
 SAVED_SYMBOL(caller, ops, without_task, &caller_without_task);

@@ -2,6 +2,7 @@
 
 from support.snapshots import ask, fork, settle_in
 
+IN_UNMOUNT = 0x2000
 NEST = """
 import subprocess
 libc = ctypes.CDLL(None)
@@ -34,6 +35,21 @@ queue = open("queues/first")
     assert ask(copy, "sh('touch queues/second'); print(*os.listdir(queues))") == "first second"
     assert ask(copy, "print(queue.read(7))") == "QSIZE:0"
     assert ask(box, "print(*reader.read().split(), *os.listdir(queues))") == "old first"
+
+
+def test_a_copy_can_unmount_an_overlay_and_then_its_layers(sentry):
+    box = settle_in(sentry.create(), NEST + """
+sh('''mkdir layers all; mount -t tmpfs none layers; mkdir layers/a layers/b
+      touch layers/a/cached
+      mount -t overlay -o lowerdir=layers/a:layers/b none all; test -e all/cached''')
+watcher = libc.inotify_init1(os.O_NONBLOCK)
+assert libc.inotify_add_watch(watcher, b'layers', 0x400) > 0  # IN_DELETE_SELF
+""")
+    copy = fork(box)
+    assert ask(copy, "sh('umount all layers'); print(len(os.listdir('layers')))") == "0"
+    # The layers' filesystem has gone, and not only its mount.
+    events = int(ask(copy, "print(int.from_bytes(os.read(watcher, 16)[4:8], 'little'))"))
+    assert events & IN_UNMOUNT
 
 
 def test_a_connection_across_a_veth_pair_goes_on(sentry):
