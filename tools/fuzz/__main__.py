@@ -10,12 +10,13 @@ import sys
 from pathlib import Path
 
 from tools.common import process
-from tools.common.project import FUZZING_BUILD, build, positive, say
+from tools.common.project import FUZZING_BUILD, TOP, build, positive, say
 from tools.fuzz.targets import TARGETS, Target
 
 SECONDS_AN_INPUT = 30
 SECONDS_TO_LOAD_A_CORPUS = 600
-FUNCTION_LINE = re.compile(r"^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) \S+ (\S+):", re.M)
+FUNCTION_LINE = re.compile(
+    r"^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) (\S+) \S*/src/(\S+):", re.M)
 NOISE = re.compile(r"^(#\d+\t|\s*NEW_FUNC|(UN)?COVERED_FUNC|\s+UNCOVERED_PC|INFO:).*\n", re.M)
 
 
@@ -27,26 +28,43 @@ def workplace(target: Target) -> Path:
     return directory
 
 
-def edges_to_reports(paths: set[str]) -> int:
+def edges_to_reports(paths: set[str], function: str = "") -> int:
     """Each check of UBSan's adds an edge that leads only to its report."""
-    objects = [found for path in paths for found in FUZZING_BUILD.glob(
-        f"CMakeFiles/layer_*.dir/src/{path.rpartition('/src/')[2]}.o")]
+    objects = [found for path in paths
+               for found in FUZZING_BUILD.glob(f"CMakeFiles/layer_*.dir/src/{path}.o")]
     if not objects:
         return 0
-    relocations = subprocess.run(["objdump", "-r", *objects], stdout=subprocess.PIPE, check=True)
+    only = [f"--disassemble={function}"] if function else []
+    relocations = subprocess.run(["objdump", "-r", *only, *objects], stdout=subprocess.PIPE,
+                                 check=True)
     return relocations.stdout.count(b"__ubsan_handle_")
 
 
+def hooks(target: Target) -> set[tuple[str, str]]:
+    """The path under src/ and the name of each."""
+    if not target.hook_stages:
+        return set()
+    pattern = re.compile(rf"HOOK\((?:{'|'.join(target.hook_stages)}),\s+(\w+)\)")
+    return {(str(path.relative_to(TOP / "src")), name) for path in (TOP / "src").rglob("*.c")
+            for name in pattern.findall(path.read_text())}
+
+
 def coverage(target: Target, log: str) -> str:
-    functions = [(int(reached), int(edges), path)
-                 for reached, edges, path in FUNCTION_LINE.findall(log)
-                 if any(re.search(f"/src/(arch/[^/]+/)?{source}", path)
-                        for source in target.sources)]
+    def is_source(path: str) -> bool:
+        return any(re.match(f"(arch/[^/]+/)?{source}", path) for source in target.sources)
+
+    its_hooks = hooks(target)
+    functions = [(int(reached), int(edges), path, name)
+                 for reached, edges, name, path in FUNCTION_LINE.findall(log)
+                 if is_source(path) or (path, name) in its_hooks]
     reached, edges = (sum(int(function[i]) for function in functions) for i in (0, 1))
-    possible = edges - edges_to_reports({function[2] for function in functions})
+    possible = (edges - edges_to_reports({path for _, _, path, _ in functions if is_source(path)})
+                - sum(edges_to_reports({path}, name) for _, _, path, name in functions
+                      if not is_source(path)))
+    places = [*target.sources, *(f"the {stage} hooks" for stage in target.hook_stages)]
     return (f"{sum(function[0] > 0 for function in functions)} of {len(functions)} functions and "
             f"{reached} of {possible} edges ({edges} with those to UBSan's reports) in "
-            f"{', '.join(target.sources)}")
+            f"{', '.join(places)}")
 
 
 def fuzz(target: Target, directory: Path, seconds: int) -> tuple[bool, str]:
@@ -77,7 +95,8 @@ def fuzz_all(targets: list[Target], seconds: int, jobs: int) -> bool:
 
 
 def reproduce(target: Target, file: Path) -> bool:
-    finished = target.run(FUZZING_BUILD, file.parent, [file], 10 * SECONDS_AN_INPUT)
+    finished = target.run(FUZZING_BUILD, file.parent, [file], 10 * SECONDS_AN_INPUT,
+                          ["--env", "SCRIPT_TRACE=1"])
     print(finished.stderr)
     return finished.ok
 

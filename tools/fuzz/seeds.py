@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import random
+import re
 import ssl
 import stat
 import struct
@@ -13,13 +14,24 @@ from pathlib import Path
 from typing import Iterator
 
 from tools.common import process
+from tools.common.process import Command
 from tools.common.project import BUILD, CORES, PLAIN_ENVIRONMENT, TOP, build
 from tools.test import behaviour
 
+# The scripted kernel mounts a tmpfs. A program that is run so can write to its working directory.
+IN_A_SANDBOX: Command = [BUILD / "sentry", "run", "--user", "0:0", "--cap-add", "SYS_ADMIN",
+                         "--rw", "."]
+SCRIPTS_FOR_STATES = 200
+MAX_STATE_BYTES = 65536
 FIRST_TAG = 0xf0
 TAG_32_BITS = 0xfe
 PHRASE_BIT = 0x80
-MODES = [0, 1, 4, 5, 8, 16, 17]  # of enum scripted_mode
+OVERTAKING_BIT = 0x08
+# The bits of enum scripted_mode.
+OVERLAY, STRACE, ORDINARY_USER, LITTLE_MEMORY, SHORTCUTS, HOST, FAILING_ALLOCATIONS, \
+    FAILING_COPIES = (1 << bit for bit in range(8))
+MODE_CHANCES = {OVERLAY: 0.4, STRACE: 0.03, ORDINARY_USER: 0.2, LITTLE_MEMORY: 0.05, SHORTCUTS: 0.3,
+                HOST: 0.4, FAILING_ALLOCATIONS: 0.15, FAILING_COPIES: 0.1}
 
 
 def numbers(*values: int) -> bytes:
@@ -44,24 +56,30 @@ def _recording(test: tuple[str, str]) -> bytes:
     return content[8:][:int.from_bytes(content[:8], "little")]
 
 
-def phrases(stride: int) -> Iterator[bytes]:
-    """Random scripts, the same in every run. Each keeps to three vocabularies and two tasks."""
-    for seed in range(0, 200, stride):
+def phrases(stride: int, count: int = 200) -> Iterator[bytes]:
+    """Random scripts, the same in every run. Each keeps to four vocabularies and two tasks."""
+    for seed in range(0, count, stride):
         source = random.Random(seed)
-        vocabularies = source.randbytes(3)
-        yield bytes([source.choice(MODES)]) + b"".join(
-            bytes([PHRASE_BIT | source.choice([2, 2, 3]), source.choice(vocabularies)])
+        vocabularies = source.randbytes(4)
+        mode = sum(bit for bit, chance in MODE_CHANCES.items() if source.random() < chance)
+        tasks = [2, 2, 3, 2 | OVERTAKING_BIT, 3 | OVERTAKING_BIT]
+        yield bytes([mode]) + b"".join(
+            bytes([PHRASE_BIT | source.choice(tasks), source.choice(vocabularies)])
             + source.randbytes(7) for _ in range(60))
 
 
 def calls(stride: int) -> Iterator[bytes]:
-    """The calls that behaviour tests make, in each mode in turn, and phrases."""
-    yield from phrases(stride)
+    """Phrases, and the calls that behaviour tests make, in several modes."""
+    yield from phrases(stride, 2000)
     build("recording_sentry", "behaviour_tests")
     tests = [(subject, name) for subject in behaviour.subjects()
              for name in behaviour.test_names(subject)]
     for script in process.in_parallel(_recording, tests[::stride], CORES):
-        yield bytes([len(script) % 4]) + script
+        overlay = len(script) % 2 * OVERLAY
+        modes = [len(script) % 4, HOST | overlay, FAILING_ALLOCATIONS | overlay,
+                 FAILING_COPIES | SHORTCUTS]
+        for mode in modes if stride == 1 else [modes[len(script) // 4 % len(modes)]]:
+            yield bytes([mode]) + script
 
 
 def _elf(kind: int, base: int, loader: bytes) -> bytes:
@@ -301,8 +319,33 @@ def policy(stride: int) -> Iterator[bytes]:
             yield path.read_text().encode("utf-16")
 
 
+def _scripted_states() -> list[bytes]:
+    """Of scripted kernels, whose scripts end with the phrase that asks for a snapshot."""
+    build("state_maker")
+    with tempfile.TemporaryDirectory() as scratch:
+        scripts = [Path(scratch, f"script-{number}") for number in range(SCRIPTS_FOR_STATES)]
+        for path, script in zip(scripts, phrases(1, len(scripts))):
+            path.write_bytes(script + bytes([PHRASE_BIT | 2]) + bytes(8))
+        states = Path(scratch, "states")
+        states.mkdir()
+        finished = process.run([*IN_A_SANDBOX, "--env", f"STATE_DIRECTORY={states}", "--",
+                                BUILD / "tests/fuzz/state_maker", "0", *scripts],
+                               seconds=300, cwd=Path(scratch), env=PLAIN_ENVIRONMENT)
+        if not finished.ok:
+            raise RuntimeError(f"state_maker failed with {finished.ending}\n{finished.stderr}")
+        return [path.read_bytes() for path in sorted(states.iterdir())]
+
+
 def snapshot(stride: int) -> Iterator[bytes]:
+    """A stored state, and each scripted one that names a layout or a symbol that is new."""
     with tarfile.open(TOP / "tests/system/snapshots/format-1.tar.gz") as archive:
         member = archive.extractfile("format-1/state")
         state = member.read() if member else b""
     yield state[state.index(b"sentry state\n"):]
+
+    known: set[bytes] = set()
+    for state in sorted(_scripted_states(), key=len):
+        names = set(re.findall(rb"[a-z][a-z_.]{3,}", state))
+        if len(state) <= MAX_STATE_BYTES and not names <= known:
+            known |= names
+            yield state

@@ -8,7 +8,7 @@ from typing import Callable, Iterable, Iterator
 
 from tools.common import process
 from tools.common.process import Command, Finished
-from tools.common.project import BUILD, CORES, PLAIN_ENVIRONMENT, SANITIZED_BUILD, build
+from tools.common.project import CORES, PLAIN_ENVIRONMENT, SANITIZED_BUILD, build
 from tools.common.results import Result, verdict
 from tools.fuzz import seeds, stored_seeds
 
@@ -29,16 +29,17 @@ class Target:
     max_length: int
     mutants: int  # in the short pass
     sources: tuple[str, ...]  # under src/: what it is meant to reach
+    hook_stages: tuple[str, ...] = ()  # it is also meant to reach the layouts' hooks of these
 
     def write_seeds(self, directory: Path, stride: int = 1) -> None:
         directory.mkdir(parents=True)
         for seed in self.seeds(stride):
             (directory / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 
-    def run(self, built: Path, directory: Path, arguments: Command, seconds: float) -> Finished:
+    def run(self, built: Path, directory: Path, arguments: Command, seconds: float,
+            flags: Command = ()) -> Finished:
         """It can write to `directory`. A target may leave that, so give it absolute paths."""
-        return process.run([BUILD / "sentry", "run", "--user", "0:0", "--cap-add", "SYS_ADMIN",
-                            "--rw", ".", *SANITIZER_FLAGS, "--",
+        return process.run([*seeds.IN_A_SANDBOX, *SANITIZER_FLAGS, *flags, "--",
                             built / f"tests/fuzz/fuzz_{self.name}", *arguments],
                            seconds=seconds, cwd=directory, env=PLAIN_ENVIRONMENT)
 
@@ -72,7 +73,8 @@ TARGETS = {target.name: target for target in [
                                          "host/oci/mount_config", "host/oci/process_config",
                                          "host/oci/seccomp_profile", "host/oci/engine_json",
                                          "host/cgroup/oci")),
-    Target("snapshot", seeds.snapshot, 65536, 1000, ("base/saving/reader",)),
+    Target("snapshot", seeds.snapshot, seeds.MAX_STATE_BYTES, 1000,
+           ("base/saving/reader", "base/saving/linking"), ("CHECKING", "LOADED")),
     Target("image", stored_seeds.image, 8192, 500, ("base/erofs", "vfs/imagefs")),
     Target("layers", stored_seeds.layers, 8192, 200, ("unpacker/layer.c", "unpacker/file_tree",
                                                       "unpacker/erofs_writer")),

@@ -14,6 +14,7 @@
 struct choices {
 	enum {
 		CHOICE_OF_NUMBERS,
+		CHOICE_OF_RANGE,
 		CHOICE_OF_TEXTS,
 		CHOICE_OF_OBJECTS,
 		CHOICE_IS_LENGTH,
@@ -28,6 +29,8 @@ struct choices {
 	{kind, (const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}) / sizeof(type),    \
 	 sizeof(type)}
 #define NUMBERS(...) CHOICES_(CHOICE_OF_NUMBERS, int64_t, __VA_ARGS__)
+/* Any number from 0, and at most 255. */
+#define BELOW(limit) {CHOICE_OF_RANGE, NULL, limit}
 #define TEXTS(...) CHOICES_(CHOICE_OF_TEXTS, char *const, __VA_ARGS__)
 #define OBJECTS(type, ...) CHOICES_(CHOICE_OF_OBJECTS, type, __VA_ARGS__)
 /* For objects that point into themselves, and so need a name. */
@@ -48,6 +51,10 @@ struct choices {
 /* None leaves the working directory. A link named "l" and a few of the others exist at the start.
  */
 #define PATH TEXTS("f", "g", "d", "d/f", "d/e", "d/e/f", "l", "n", "n/f", "config", ".")
+
+/* In place of a call's number: a fault, with a code and an address. See stop_that_is_no_call(). */
+#define SEGMENTATION_FAULT ((SYSCALL_LIMIT / 20 + 1) * 20 + 2)
+#define FAULT_ASKS_TO_EXECUTE 0x100 /* with the code */
 
 struct step;
 struct task;
@@ -70,5 +77,7 @@ struct vocabulary {
 	const struct vocabulary name = {name##_phrases, ARRAY_SIZE(name##_phrases)}
 
 /* In vocabularies/. */
-extern const struct vocabulary about_files, about_memory, about_mounts, about_namespaces,
-	about_processes, about_proc, about_sockets, about_waiting;
+extern const struct vocabulary about_datagrams, about_files, about_memory, about_mounts,
+	about_namespaces, about_netlink, about_processes, about_programs, about_proc,
+	about_settings, about_sockets, about_stubs, about_terminals, about_the_host,
+	about_the_owner, about_waiting;

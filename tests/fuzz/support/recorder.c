@@ -11,6 +11,7 @@
 #include "sentry/mm/copy.h"
 #include "sentry/task.h"
 #include "support/script.h"
+#include "support/wrap.h"
 
 #define SCRIPT_BYTES (6 * KIB)
 #define MAX_RECORD 1024
@@ -94,11 +95,6 @@ static void put_record(const uint8_t *bytes, size_t length)
 	put(bytes, length);
 	++*record_count;
 }
-
-#define WRAP(type, name, ...)                                                                      \
-	type __real_##name(__VA_ARGS__);                                                           \
-	type __wrap_##name(__VA_ARGS__);                                                           \
-	type __wrap_##name(__VA_ARGS__)
 
 WRAP(void, thread_run, struct thread *thread, struct registers *regs, struct stop *stop)
 {

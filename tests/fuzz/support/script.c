@@ -34,6 +34,8 @@ static void pick_arguments(struct step *step, uint64_t result)
 		step->pointed_to[i] = (struct input){0};
 		if (choices->kind == CHOICE_OF_NUMBERS) {
 			*argument = items ? ((const int64_t *)items)[pick] : 0;
+		} else if (choices->kind == CHOICE_OF_RANGE) {
+			*argument = pick;
 		} else if (choices->kind == CHOICE_OF_TEXTS) {
 			const char *text = ((const char *const *)items)[pick];
 

@@ -20,6 +20,8 @@
 
 #define SCRIPT_MAX_RECORDS 15
 #define PHRASE_BIT 0x80
+/* In a step's first byte: it is taken before the replies that the gofer has ready are delivered. */
+#define OVERTAKING_BIT 0x08
 #define PHRASE_BYTES (3 + SYSCALL_ARGUMENTS)
 
 /* Each target that runs scripts defines it. */

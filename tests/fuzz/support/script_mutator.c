@@ -6,7 +6,7 @@
 
 #include "support/script.h"
 
-#define MOST_NEW_PHRASES 4
+#define MOST_NEW_PHRASES 8
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);

@@ -5,7 +5,10 @@
 #include "base/loop.h"
 #include "platform/shortcuts.h"
 #include "sentry/task.h"
+#include "support/failures.h"
+#include "support/host_project.h"
 #include "support/script.h"
+#include "support/wrap.h"
 
 #define MAX_THREADS 32
 #define LOWEST_ADDRESS 16
@@ -16,6 +19,9 @@
 #define BYTES_A_STEP (256 * KIB)
 #define LONGEST_SLEEP (10 * SECOND)
 #define SLEEPS_A_STEP 3
+/* Such as those of a freeze, between its looks at the tasks. */
+#define LONGEST_NAP (5 * MILLISECOND)
+#define STEPS_A_HOT_SITE 8
 #define TIME_OF_A_CLOCK_READ (10 * MICROSECOND)
 #define START_TIME (1000000 * SECOND)
 /* What the sanitizer fills new blocks with. */
@@ -27,6 +33,7 @@ struct space {
 	void (*died)(void *context);
 	void *died_context;
 	struct futex_board futex_board;
+	struct patch_area patch_areas[PATCH_AREAS];
 };
 
 struct thread {
@@ -37,6 +44,7 @@ struct thread {
 	struct fpu_state fpu;
 
 	struct step step; /* its last */
+	struct attempts attempts;
 	bool awaits_result;
 	uint64_t result; /* of the call that began its last phrases */
 
@@ -50,6 +58,7 @@ static struct platform {
 	bool may_say_uninitialized;
 	struct step step; /* the last of any thread */
 	size_t next_record, bytes_left;
+	unsigned steps;
 	unsigned stalls; /* since the last step */
 	struct list waiting;
 	size_t threads;
@@ -81,31 +90,38 @@ static void check_initialized(const void *bytes, size_t size)
 	       !memmem(bytes, size, uninitialized, sizeof(uninitialized)));
 }
 
-void scripted_platform_begin(struct kernel *kernel, struct input program, struct input script)
+void scripted_platform_begin(struct input program, struct input script)
 {
 	guest = (struct platform){
-		.kernel = kernel,
-		.script = script,
 		.may_say_uninitialized =
 			looks_uninitialized(program) || looks_uninitialized(script),
-		.bytes_left = BYTES_A_STEP,
 		.now = START_TIME,
 	};
 	list_init(&guest.waiting);
-	kernel->boot_time = START_TIME;
+}
+
+void scripted_platform_follow(struct kernel *kernel, struct input script)
+{
+	guest.kernel = kernel;
+	guest.script = script;
+	guest.bytes_left = BYTES_A_STEP;
+	guest.stalls = 0;
+}
+
+struct input scripted_platform_take_script(void)
+{
+	return input_take(&guest.script, guest.script.length);
 }
 
 void scripted_platform_end(void)
 {
 	ASSERT(guest.threads == 0);
-	guest.kernel = NULL;
+	guest.now = 0;
 }
 
-int __real_clock_gettime(clockid_t clock, struct timespec *time);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+WRAP(int, clock_gettime, clockid_t clock, struct timespec *time)
 {
-	if (!guest.kernel)
+	if (guest.now == 0)
 		return __real_clock_gettime(clock, time);
 	*time = nanos_to_timespec(guest.now += TIME_OF_A_CLOCK_READ);
 	return 0;
@@ -166,7 +182,11 @@ void platform_wait(struct platform *platform, nanos deadline)
 {
 	if (fibers_ready())
 		return;
-	if (guest.script.length > 0 && give_step(false))
+
+	bool has_step = guest.script.length > 0;
+	if (has_step && (guest.script.bytes[0] & OVERTAKING_BIT) && give_step(false))
+		return;
+	if (host_project_deliver() || (has_step && give_step(false)))
 		return;
 
 	if (++guest.stalls <= SLEEPS_A_STEP) {
@@ -174,9 +194,11 @@ void platform_wait(struct platform *platform, nanos deadline)
 			guest.now = deadline;
 	} else if (guest.stalls == SLEEPS_A_STEP + 1) {
 		interrupt_blocked_calls();
-	} else if (guest.script.length == 0 || !give_step(true)) {
+	} else if (!has_step || !give_step(true)) {
+		if (deadline > guest.now && deadline - guest.now <= LONGEST_NAP)
+			guest.now = deadline;
 		LIST_EACH(process, &guest.kernel->processes, struct process, kernel_link) {
-			if (process->job.is_users_job || is_tracer(process))
+			if (process->command || is_tracer(process))
 				process_kill(process, SIGKILL);
 		}
 		/* A task that has been killed must end, once no tracer holds it at its exit. */
@@ -194,11 +216,13 @@ static struct stop stop_that_is_no_call(const struct step *step)
 		return (struct stop){.reason = STOP_COMMIT_FAILED, .number = -ENOMEM};
 	return (struct stop){.reason = STOP_FAULT,
 			     .fault = {signals[step->number / 4 % 5], (uint8_t)step->arguments[0],
-				       step->arguments[1]}};
+				       step->arguments[1]},
+			     .asks_to_execute = step->arguments[0] & FAULT_ASKS_TO_EXECUTE};
 }
 
-static void stop_with_step(const struct step *step, struct registers *regs, struct stop *stop)
+static void stop_with_step(struct thread *thread, struct registers *regs, struct stop *stop)
 {
+	const struct step *step = &thread->step;
 	uint64_t *arguments[] = {&regs->rdi, &regs->rsi, &regs->rdx,
 				 &regs->r10, &regs->r8,	 &regs->r9};
 	size_t count = step->phrase ? SYSCALL_ARGUMENTS : script_argument_count(step->number);
@@ -208,6 +232,8 @@ static void stop_with_step(const struct step *step, struct registers *regs, stru
 	*stop = step->number < SYSCALL_LIMIT
 			? (struct stop){.reason = STOP_CALL, .number = step->number}
 			: stop_that_is_no_call(step);
+	stop->hot = ++guest.steps % STEPS_A_HOT_SITE == 0;
+	attempt_begin(&thread->attempts);
 	guest.step = *step;
 	guest.next_record = 0;
 	guest.bytes_left = BYTES_A_STEP;
@@ -239,6 +265,10 @@ void thread_run(struct thread *thread, struct registers *regs, struct stop *stop
 
 	thread->task = CONTAINER_OF(regs, struct task, regs);
 	thread->interrupted = false;
+	if (attempt_end(&thread->attempts) && !thread->space->dead) {
+		stop_with_step(thread, regs, stop);
+		return;
+	}
 	if (thread->awaits_result)
 		thread->result = registers_result(regs);
 	thread->awaits_result = false;
@@ -248,7 +278,7 @@ void thread_run(struct thread *thread, struct registers *regs, struct stop *stop
 	}
 	while (await_step(thread)) {
 		if (!step->phrase || !step->phrase->act) {
-			stop_with_step(step, regs, stop);
+			stop_with_step(thread, regs, stop);
 			return;
 		}
 		step->phrase->act(thread->task, step);
@@ -265,10 +295,13 @@ void thread_interrupt(struct thread *thread)
 
 /* Spaces and threads. Other fibers run while a real one is made, so they do here too. */
 
+static bool is_out_of_threads(void)
+{
+	return guest.threads == MAX_THREADS || failure_strikes(FAILING_ALLOCATION);
+}
+
 static int add_thread(struct space *space, struct thread **added)
 {
-	if (guest.threads == MAX_THREADS)
-		return -EAGAIN;
 	*added = calloc(1, sizeof(**added));
 	(*added)->space = space;
 	fpu_reset(&(*added)->fpu);
@@ -298,7 +331,7 @@ void template_set_list_processes(const struct template_set *template_set,
 int space_create(struct platform *platform, struct template_set *template_set, struct space **space,
 		 struct thread **first)
 {
-	if (guest.threads == MAX_THREADS)
+	if (is_out_of_threads())
 		return -EAGAIN;
 
 	struct space *created = calloc(1, sizeof(*created));
@@ -314,11 +347,12 @@ int space_fork(struct thread *parent, struct space **space, struct thread **firs
 
 int thread_create(struct thread *creator, struct thread **created)
 {
-	return add_thread(creator->space, created);
+	return is_out_of_threads() ? -EAGAIN : add_thread(creator->space, created);
 }
 
 void thread_release(struct thread *thread)
 {
+	attempt_end(&thread->attempts);
 	thread->space->threads--;
 	guest.threads--;
 	free(thread);
@@ -374,6 +408,11 @@ struct cpu_time space_cpu_time(struct space *space)
 nanos thread_cpu_time(struct thread *thread)
 {
 	return guest.now - START_TIME;
+}
+
+struct patch_area *space_patch_areas(struct space *space)
+{
+	return space->patch_areas;
 }
 
 struct space_on_host space_on_host(const struct space *space)
@@ -433,7 +472,9 @@ void thread_remap(struct thread *thread, struct address_range from, struct addre
 int thread_commit(struct thread *thread)
 {
 	fiber_yield();
-	return thread->space->dead ? -EFAULT : 0;
+	if (thread->space->dead)
+		return -EFAULT;
+	return failure_strikes(FAILING_ALLOCATION) ? -ENOMEM : 0;
 }
 
 /* Memory. */
@@ -441,7 +482,9 @@ int thread_commit(struct thread *thread)
 static size_t allowance(guest_addr address, size_t size)
 {
 	check_range(size ? address : 0, size);
-	size = address < LOWEST_ADDRESS ? 0 : MIN(size, guest.bytes_left);
+	size = address < LOWEST_ADDRESS || failure_strikes(FAILING_COPY)
+		       ? 0
+		       : MIN(size, guest.bytes_left);
 	guest.bytes_left -= size;
 	return size;
 }
@@ -503,7 +546,7 @@ int thread_compare_exchange(struct thread *thread, guest_addr address, uint32_t 
 			    uint32_t desired)
 {
 	fiber_yield();
-	return address < LOWEST_ADDRESS ? -EFAULT : 0;
+	return address < LOWEST_ADDRESS || failure_strikes(FAILING_COPY) ? -EFAULT : 0;
 }
 
 /* These have no effect that the sentry can see. */
@@ -513,6 +556,10 @@ void thread_await_start(struct thread *thread)
 }
 
 void thread_pin(struct thread *thread, const cpu_set_t *cpus)
+{
+}
+
+void thread_allow_execution(struct thread *thread, guest_addr address, struct address_range range)
 {
 }
 

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct scenario scenario = scenario_from(data, size);
 
-	scenario.mode &= ~MODE_STRACE;
+	scenario.mode &= ~(MODE_STRACE | MODE_HOST);
 	scripted_kernel_run(&scenario);
 	return 0;
 }

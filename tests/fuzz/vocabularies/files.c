@@ -1,4 +1,4 @@
-/* Calls on the files of the working directory. None waits for a sync. */
+/* Calls on the files of the working directory. */
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/falloc.h>
@@ -28,6 +28,10 @@ struct access_list {
 };
 
 /* clang-format off */
+#define RANGE                                                                                      \
+	OBJECTS(struct flock, {F_RDLCK}, {F_WRLCK}, {F_UNLCK}, {F_RDLCK, 0, 2, 5},                 \
+		{F_WRLCK, 0, 4, 9}, {F_UNLCK, 0, 5, 1}, {F_WRLCK, SEEK_END, 0, -2})
+
 VOCABULARY(about_files,
 	{SYS_openat, {HERE, PATH, NUMBERS(O_RDONLY, O_RDWR, O_WRONLY | O_APPEND, O_PATH | O_NOFOLLOW,
 					  O_RDONLY | O_NONBLOCK, O_ACCMODE)}},
@@ -61,6 +65,27 @@ VOCABULARY(about_files,
 		    NUMBERS(PROT_READ, PROT_READ | PROT_WRITE),
 		    NUMBERS(MAP_FIXED | MAP_SHARED, MAP_FIXED | MAP_PRIVATE), DESCRIPTOR}},
 	{SYS_munmap, {NUMBERS(0x200000, 0x202000), NUMBERS(8192)}},
+	{SYS_fsync, {DESCRIPTOR}},
+	{SYS_fdatasync, {DESCRIPTOR}},
+	{SYS_syncfs, {DESCRIPTOR}},
+	{SYS_faccessat2, {HERE, PATH, BELOW(8), NUMBERS(0, AT_EACCESS)}},
+	/* Much is done to one file, so that each call finds it open. */
+	{SYS_openat, {HERE, PATH, NUMBERS(O_RDWR | O_CREAT, O_RDWR | O_SYNC), NUMBERS(0644)}, true},
+	{SYS_pwrite64, {RESULT, TEXTS("written"), SIZE, OFFSET}, true},
+	{SYS_fallocate, {RESULT, NUMBERS(0, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE,
+					 FALLOC_FL_ZERO_RANGE), OFFSET, SIZE}, true},
+	{SYS_lseek, {RESULT, OFFSET, BELOW(5)}, true},
+	{SYS_mmap, {NUMBERS(0x200000, 0x202000), NUMBERS(8192),
+		    NUMBERS(PROT_READ, PROT_READ | PROT_WRITE),
+		    NUMBERS(MAP_FIXED | MAP_SHARED, MAP_FIXED | MAP_PRIVATE), RESULT}, true},
+	{SYS_ftruncate, {RESULT, OFFSET}, true},
+	{SYS_fsync, {RESULT}},
+	{SYS_openat, {HERE, TEXTS("f"), NUMBERS(O_RDWR, O_RDONLY)}, true},
+	{SYS_fcntl, {RESULT, NUMBERS(F_SETLK, F_SETLKW, F_OFD_SETLK, F_OFD_SETLKW), RANGE}, true},
+	{SYS_fcntl, {RESULT, NUMBERS(F_SETLK, F_OFD_SETLK, F_GETLK), RANGE}, true},
+	{SYS_flock, {RESULT, NUMBERS(LOCK_SH, LOCK_EX | LOCK_NB, LOCK_UN)}},
+	{SYS_openat, {HERE, PATH, NUMBERS(O_RDONLY)}, true},
+	{SYS_fcntl, {RESULT, NUMBERS(F_SETLEASE), NUMBERS(F_RDLCK, F_WRLCK)}},
 	{SYS_fstat, {DESCRIPTOR, OUTPUT}},
 	{SYS_fstatfs, {DESCRIPTOR, OUTPUT}},
 	{SYS_statx, {HERE, PATH, NUMBERS(0, AT_SYMLINK_NOFOLLOW), NUMBERS(STATX_ALL), OUTPUT}},
@@ -97,8 +122,7 @@ VOCABULARY(about_files,
 	{SYS_removexattr, {PATH, ATTRIBUTE}},
 	{SYS_flock, {DESCRIPTOR, NUMBERS(LOCK_SH, LOCK_EX, LOCK_EX | LOCK_NB, LOCK_UN)}},
 	{SYS_fcntl, {DESCRIPTOR, NUMBERS(F_SETLK, F_SETLKW, F_GETLK, F_OFD_SETLK, F_OFD_GETLK),
-		     OBJECTS(struct flock, {F_RDLCK}, {F_WRLCK}, {F_UNLCK}, {F_RDLCK, 0, 2, 5},
-			     {F_WRLCK, 0, 4, 9}, {F_UNLCK, 0, 5, 1})}},
+		     RANGE}},
 	{SYS_fcntl, {DESCRIPTOR, NUMBERS(F_SETLEASE), NUMBERS(F_RDLCK, F_WRLCK, F_UNLCK)}},
 	{SYS_fcntl, {DESCRIPTOR, NUMBERS(F_NOTIFY),
 		     NUMBERS(DN_CREATE | DN_DELETE | DN_RENAME, DN_MODIFY | DN_MULTISHOT, 0)}},

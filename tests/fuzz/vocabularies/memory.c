@@ -1,5 +1,6 @@
 /* Mappings, in a few pages that they share. */
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/uio.h>
@@ -39,6 +40,14 @@ VOCABULARY(about_memory,
 	{SYS_mlockall, {NUMBERS(MCL_CURRENT, MCL_FUTURE)}},
 	{SYS_mbind, {ADDRESS, PAGES, NUMBERS(0, 1, 2, 3), OBJECTS(uint64_t, 1, 0), NUMBERS(64)}},
 	{SYS_get_mempolicy, {OUTPUT, OUTPUT, NUMBERS(64), ADDRESS, NUMBERS(2, 3, 4)}},
+	{SYS_set_mempolicy, {BELOW(7), OBJECTS(uint64_t, 1, 0, 2), NUMBERS(64, 0)}},
+	{SYS_set_mempolicy_home_node, {ADDRESS, PAGES, BELOW(2)}},
+	{SYS_move_pages, {PROCESS, BELOW(3), OBJECTS(uint64_t, 0x200000, 0x300000),
+			  OBJECTS(int, 0, 0, 1), OUTPUT, NUMBERS(0, 2, 4)}},
+	{SYS_remap_file_pages, {ADDRESS, PAGES, ZERO, BELOW(3)}},
+	{SYS_membarrier, {NUMBERS(0, 1, 2, 4, 8, 16, 32, 64, 128, 256), BELOW(2)}},
+	{SEGMENTATION_FAULT, {NUMBERS(SEGV_MAPERR, SEGV_ACCERR | FAULT_ASKS_TO_EXECUTE),
+			      NUMBERS(0x1ff000, 0x200000, 0x203000, 0x400000)}},
 	{SYS_brk, {ZERO}, true},
 	{SYS_brk, {RESULT}},
 	{SYS_shmget, {NUMBERS(IPC_PRIVATE, 1), PAGES, NUMBERS(IPC_CREAT | 0600)}, true},

@@ -12,6 +12,7 @@
 	      "lowerdir=/tmp,upperdir=/dev/shm/u,workdir=/dev/shm/w,userxattr",                    \
 	      "lowerdir=.,upperdir=/dev/shm/u,workdir=/dev/shm/w",                                 \
 	      "lowerdir=d,upperdir=u,workdir=w")
+#define IN_UNION TEXTS("f", "e", "d", "e/f", "d/f", "l", "n")
 #define NO_SOURCE TEXTS("none")
 
 /* clang-format off */
@@ -22,6 +23,13 @@ VOCABULARY(about_mounts,
 	{SYS_mount, {NO_SOURCE, PLACE, TEXTS("overlay"), ZERO, UNION_OPTIONS}},
 	{SYS_mount, {NO_SOURCE, TEXTS("/tmp/m"), TEXTS("overlay"), ZERO, UNION_OPTIONS}, true},
 	{SYS_chdir, {TEXTS("/tmp/m")}},
+	{SYS_mount, {NO_SOURCE, TEXTS("/tmp/m"), TEXTS("overlay"), ZERO, UNION_OPTIONS}, true},
+	{SYS_chdir, {TEXTS("/tmp/m")}, true},
+	{SYS_renameat2, {HERE, IN_UNION, HERE, IN_UNION, BELOW(3)}, true},
+	{SYS_setxattr, {IN_UNION, TEXTS("user.a", "user.overlay.a"), TEXTS("y"), LENGTH}, true},
+	{SYS_linkat, {HERE, IN_UNION, HERE, IN_UNION}, true},
+	{SYS_unlinkat, {HERE, IN_UNION, NUMBERS(0, AT_REMOVEDIR)}, true},
+	{SYS_mkdirat, {HERE, IN_UNION, NUMBERS(0755)}},
 	{SYS_mount, {PLACE, PLACE, ZERO, NUMBERS(MS_BIND, MS_BIND | MS_REC)}},
 	{SYS_mount, {PLACE, PLACE, ZERO, NUMBERS(MS_BIND | MS_REC, MS_MOVE)}},
 	{SYS_mount, {TEXTS("/proc/self/ns/user", "/proc/self/ns/net", "/proc/self/ns/pid",

@@ -1,7 +1,5 @@
-/* The files of /proc, /sys and /dev, and terminals. */
+/* The files of /proc, /sys and /dev. */
 #include <fcntl.h>
-#include <sys/ioctl.h>
-#include <termios.h>
 
 #include "support/phrases.h"
 
@@ -38,14 +36,29 @@
 	      "/proc/sys/net/ipv6/conf/lo/disable_ipv6", "/sys/devices/system/cpu/online",         \
 	      "/sys/devices/system/cpu/cpu0/cache/index0/size",                                    \
 	      "/sys/devices/system/node/node0/meminfo", "/sys/class/net/lo/statistics/rx_bytes")
-#define SETTING TEXTS("1", "0", "100 200", "-1", "name")
+#define OF_THE_CGROUP                                                                              \
+	TEXTS("cgroup.procs", "cgroup.threads", "cpu.max", "cpu.stat", "memory.current",           \
+	      "memory.max", "memory.stat", "pids.current", "pids.max")
+#define OF_THE_NETWORK                                                                             \
+	TEXTS("/proc/net/route", "/proc/net/ipv6_route", "/proc/net/arp", "/proc/net/if_inet6",    \
+	      "/proc/net/sockstat", "/proc/net/sockstat6", "/proc/net/udp6", "/proc/net/netlink",  \
+	      "/proc/sys/net/ipv6/conf/all/disable_ipv6",                                          \
+	      "/proc/sys/net/ipv4/ip_local_reserved_ports", "/proc/sys/net/ipv4/ip_nonlocal_bind", \
+	      "/proc/sys/net/unix/max_dgram_qlen", "/sys/class/net/eth0/address",                  \
+	      "/sys/class/net/eth0/carrier", "/sys/class/net/eth0/operstate",                      \
+	      "/sys/class/net/lo/flags", "/sys/class/net/lo/mtu")
+#define OF_ONESELF                                                                                 \
+	TEXTS("/proc/self/oom_adj", "/proc/self/oom_score_adj", "/proc/self/mem",                  \
+	      "/proc/self/pagemap", "/proc/self/smaps", "/proc/self/numa_maps",                    \
+	      "/proc/self/uid_map", "/proc/thread-self/children", "/proc/sys/fs/pipe-max-size",    \
+	      "/proc/sys/fs/pipe-user-pages-soft", "/proc/sys/fs/pipe-user-pages-hard",            \
+	      "/proc/sys/kernel/shm_rmid_forced", "/proc/sys/kernel/core_uses_pid",                \
+	      "/proc/sys/fs/inotify/max_queued_events", "/proc/sys/kernel/pty/max",                \
+	      "/proc/sys/kernel/msgmni", "/proc/sys/kernel/shmmni")
+#define SETTING TEXTS("1", "0", "100 200", "-1", "name", "8192", "7000-7002,9\n", "15")
 #define ACCESS NUMBERS(O_RDONLY, O_RDWR, O_RDONLY, O_WRONLY)
 
 /* clang-format off */
-#define KEYS                                                                                       \
-	{[VINTR] = 3, [VERASE] = 0x7f, [VKILL] = 0x15, [VEOF] = 4, [VWERASE] = 0x17,               \
-	 [VLNEXT] = 0x16, [VREPRINT] = 0x12, [VSTART] = 0x11, [VSTOP] = 0x13, [VSUSP] = 0x1a}
-
 VOCABULARY(about_proc,
 	{SYS_openat, {HERE, DIRECTORY}, true},
 	{SYS_getdents64, {RESULT, OUTPUT, NUMBERS(4096, 64)}},
@@ -67,22 +80,25 @@ VOCABULARY(about_proc,
 	{SYS_read, {RESULT, OUTPUT, NUMBERS(4096)}, true},
 	{SYS_write, {RESULT, SETTING, LENGTH}, true},
 	{SYS_close, {RESULT}},
-	{SYS_readlinkat, {DESCRIPTOR, TEXTS("3", "4", "exe", "cwd", "200000-202000"), OUTPUT, SIZE}},
-	{SYS_openat, {HERE, TEXTS("/dev/ptmx"), NUMBERS(O_RDWR, O_RDWR | O_NONBLOCK)}, true},
-	{SYS_ioctl, {RESULT, NUMBERS(TIOCSPTLCK), OBJECTS(int, 0)}, true},
-	{SYS_ioctl, {RESULT, NUMBERS(TIOCGPTPEER), NUMBERS(O_RDWR, O_RDWR | O_NONBLOCK | O_NOCTTY)}},
-	{SYS_ioctl, {DESCRIPTOR, NUMBERS(TCSETS, TCSETSW, TCSETSF),
-		     OBJECTS(struct termios, {0}, {.c_cc = {[VMIN] = 2, [VTIME] = 1}},
-			     {ICRNL | IXON | IUTF8, OPOST | ONLCR | XTABS, CREAD,
-			      ISIG | ICANON | IEXTEN | ECHO | ECHOE | ECHOKE | ECHOCTL, 0, KEYS},
-			     {INLCR | IXON | IXANY | PARMRK, OPOST | OCRNL | OLCUC, CREAD,
-			      ICANON | IEXTEN | ECHO | ECHOPRT | ECHOK | TOSTOP, 0, KEYS})}},
-	{SYS_ioctl, {DESCRIPTOR, NUMBERS(TCGETS, TIOCGWINSZ, TIOCSWINSZ, TIOCGPGRP, TIOCSPGRP,
-					 TIOCGSID, TIOCPKT, TIOCOUTQ, FIONREAD, FIONBIO, FIOASYNC),
-		     OBJECTS(int, 1, 0, 2, 3)}},
-	{SYS_ioctl, {DESCRIPTOR, NUMBERS(TIOCSCTTY, TIOCNOTTY, TCFLSH, TCXONC, TIOCEXCL, TIOCSIG),
-		     NUMBERS(0, 1, 2, 3)}},
-	{SYS_write, {DESCRIPTOR, TEXTS("a word\tand\x17 more\n", "ab\x7f\x7f\x7f\r", "\x16\3x\x12\x15",
-				       "\x13", "\x11", "\xc3\xa9\x7f\xff\4", "\x1a"), LENGTH}},
-	{SYS_read, {DESCRIPTOR, OUTPUT, SIZE}});
+	{SYS_mount, {TEXTS("none"), TEXTS("/tmp/m"), TEXTS("cgroup2")}, true},
+	{SYS_chdir, {TEXTS("/tmp/m")}, true},
+	{SYS_openat, {HERE, OF_THE_CGROUP}, true},
+	{SYS_read, {RESULT, OUTPUT, NUMBERS(4096)}},
+	{SYS_openat, {HERE, OF_THE_NETWORK, ACCESS}, true},
+	{SYS_write, {RESULT, SETTING, LENGTH}, true},
+	{SYS_pread64, {RESULT, OUTPUT, NUMBERS(4096)}, true},
+	{SYS_close, {RESULT}},
+	{SYS_openat, {HERE, OF_ONESELF, ACCESS}, true},
+	{SYS_lseek, {RESULT, NUMBERS(0, 0x1000, 0x200000, -1), BELOW(3)}, true},
+	{SYS_write, {RESULT, SETTING, LENGTH}, true},
+	{SYS_read, {RESULT, OUTPUT, NUMBERS(4096, 8)}, true},
+	{SYS_close, {RESULT}},
+	{SYS_openat, {HERE, TEXTS("/proc/self/fdinfo/3", "/proc/self/fdinfo/4", "/proc/self/fdinfo/5",
+				  "/proc/self/fdinfo/6", "/proc/locks")}, true},
+	{SYS_read, {RESULT, OUTPUT, NUMBERS(4096)}, true},
+	{SYS_close, {RESULT}},
+	{SYS_openat, {HERE, TEXTS("/proc/self/map_files/200000-201000",
+				  "/proc/self/map_files/200000-202000",
+				  "/proc/self/map_files/400000-401000"), NUMBERS(0, O_PATH)}},
+	{SYS_readlinkat, {DESCRIPTOR, TEXTS("3", "4", "exe", "cwd", "200000-202000"), OUTPUT, SIZE}});
 /* clang-format on */

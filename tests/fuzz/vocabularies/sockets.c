@@ -1,9 +1,6 @@
-/* Unix, IP and netlink sockets. */
+/* Unix and IP sockets. */
 #include <fcntl.h>
 #include <linux/filter.h>
-#include <linux/inet_diag.h>
-#include <linux/rtnetlink.h>
-#include <linux/sock_diag.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,11 +9,7 @@
 #include <sys/un.h>
 
 #include "support/phrases.h"
-
-/* In network byte order. */
-#define PORT 0x581b
-#define LOOPBACK 0x0100007f
-#define GROUP 0x010000e0
+#include "vocabularies/addresses.h"
 
 #define UNIX_TYPE NUMBERS(SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM | SOCK_NONBLOCK)
 #define IP_TYPE NUMBERS(SOCK_STREAM, SOCK_DGRAM, SOCK_STREAM | SOCK_NONBLOCK)
@@ -24,6 +17,7 @@
 #define IP_ADDRESS                                                                                 \
 	OBJECTS(struct sockaddr_in, {AF_INET, PORT, {LOOPBACK}}, {AF_INET, PORT}, {AF_INET},       \
 		{AF_INET, PORT, {GROUP}}, {AF_UNSPEC})
+#define LISTENER OBJECTS(struct sockaddr_in, {AF_INET, PORT, {LOOPBACK}})
 #define IP6_ADDRESS                                                                                \
 	OBJECTS(struct sockaddr_in6, {AF_INET6, PORT, 0, IN6ADDR_LOOPBACK_INIT}, {AF_INET6, PORT})
 #define SENDING NUMBERS(0, MSG_DONTWAIT | MSG_NOSIGNAL, MSG_OOB | MSG_NOSIGNAL, MSG_MORE)
@@ -57,35 +51,6 @@ static const struct {
 	MESSAGE(2, SOL_SOCKET, SCM_CREDENTIALS, 3, 2, 0, 0),
 	MESSAGE(3, IPPROTO_IP, IP_PKTINFO, 3, 1, LOOPBACK, LOOPBACK),
 };
-
-struct link_request {
-	struct nlmsghdr header;
-	struct ifinfomsg link;
-};
-
-struct address_request {
-	struct nlmsghdr header;
-	struct ifaddrmsg address;
-	struct rtattr attribute;
-	uint32_t value;
-};
-
-#define DUMP(type) {{sizeof(struct link_request), type, NLM_F_REQUEST | NLM_F_DUMP}}
-#define OF_LINK(type, flags)                                                                       \
-	{{sizeof(struct link_request), type, NLM_F_REQUEST | NLM_F_ACK},                           \
-	 {.ifi_index = 1, .ifi_flags = (flags), .ifi_change = IFF_UP}}
-#define OF_ADDRESS(type)                                                                           \
-	{{sizeof(struct address_request), type, NLM_F_REQUEST | NLM_F_CREATE | NLM_F_ACK},         \
-	 {AF_INET, 8, .ifa_index = 1}, {8, IFA_LOCAL}, LOOPBACK}
-
-struct socket_request {
-	struct nlmsghdr header;
-	struct inet_diag_req_v2 sockets;
-};
-
-#define OF_SOCKETS(family, protocol)                                                               \
-	{{sizeof(struct socket_request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},         \
-	 {family, protocol, .idiag_ext = 0xff, .idiag_states = ~0U}}
 
 #define FILTER(index, load, at)                                                                    \
 	{{2, (struct sock_filter *)filters[index].steps},                                          \
@@ -141,19 +106,35 @@ VOCABULARY(about_sockets,
 	{SYS_ioctl, {DESCRIPTOR, NUMBERS(SIOCGIFFLAGS, SIOCSIFFLAGS, SIOCGIFADDR, SIOCGIFMTU,
 					 SIOCGIFINDEX, SIOCGIFHWADDR, SIOCATMARK, FIONREAD, TIOCOUTQ),
 		     OBJECTS(struct ifreq, {.ifr_name = "lo"}, {.ifr_name = "lo", .ifr_flags = IFF_UP})}},
-	{SYS_socket, {NUMBERS(AF_NETLINK), NUMBERS(SOCK_RAW | SOCK_NONBLOCK)}, true},
-	{SYS_write, {RESULT, OBJECTS(struct link_request, DUMP(RTM_GETLINK), DUMP(RTM_GETADDR),
-				     DUMP(RTM_GETROUTE), DUMP(RTM_GETNEIGH), OF_LINK(RTM_GETLINK, 0),
-				     OF_LINK(RTM_NEWLINK, IFF_UP), OF_LINK(RTM_SETLINK, 0)), LENGTH}, true},
-	{SYS_write, {RESULT, OBJECTS(struct address_request, OF_ADDRESS(RTM_NEWADDR),
-				     OF_ADDRESS(RTM_DELADDR)), LENGTH}, true},
-	{SYS_read, {RESULT, OUTPUT, NUMBERS(8192, 16)}},
-	{SYS_socket, {NUMBERS(AF_NETLINK), NUMBERS(SOCK_RAW | SOCK_NONBLOCK),
-		      NUMBERS(NETLINK_SOCK_DIAG)}, true},
-	{SYS_write, {RESULT, OBJECTS(struct socket_request, OF_SOCKETS(AF_INET, IPPROTO_TCP),
-				     OF_SOCKETS(AF_INET6, IPPROTO_TCP),
-				     OF_SOCKETS(AF_INET, IPPROTO_UDP)), LENGTH}, true},
-	{SYS_read, {RESULT, OUTPUT, NUMBERS(8192)}},
+	{SYS_socket, {NUMBERS(AF_INET, AF_INET6, AF_UNIX), IP_TYPE}, true},
+	{SYS_setsockopt, {RESULT, NUMBERS(SOL_SOCKET), BELOW(80), SWITCH, NUMBERS(4, 16, 1)}, true},
+	{SYS_getsockopt, {RESULT, NUMBERS(SOL_SOCKET), BELOW(80), OUTPUT, OBJECTS(int, 64, 2)}, true},
+	{SYS_close, {RESULT}},
+	{SYS_socket, {NUMBERS(AF_INET6), IP_TYPE}, true},
+	{SYS_setsockopt, {RESULT, LEVEL, BELOW(80), SWITCH, NUMBERS(4, 20, 1)}, true},
+	{SYS_getsockopt, {RESULT, LEVEL, BELOW(80), OUTPUT, OBJECTS(int, 256, 1)}, true},
+	{SYS_close, {RESULT}},
+	{SYS_socket, {NUMBERS(AF_INET), NUMBERS(SOCK_STREAM)}, true},
+	{SYS_setsockopt, {RESULT, NUMBERS(IPPROTO_TCP), BELOW(40), SWITCH, LENGTH}, true},
+	{SYS_getsockopt, {RESULT, NUMBERS(IPPROTO_TCP), BELOW(40), OUTPUT, OBJECTS(int, 256)}, true},
+	{SYS_close, {RESULT}},
+	/* Both ends of a connection, with bytes on their way. */
+	{SYS_socket, {NUMBERS(AF_INET), NUMBERS(SOCK_STREAM)}, true},
+	{SYS_bind, {RESULT, LISTENER, LENGTH}, true},
+	{SYS_listen, {RESULT, NUMBERS(4)}},
+	{SYS_socket, {NUMBERS(AF_INET), NUMBERS(SOCK_STREAM)}, true},
+	{SYS_connect, {RESULT, LISTENER, LENGTH}, true},
+	{SYS_accept4, {NUMBERS(3, 4)}, true},
+	{SYS_setsockopt, {RESULT, NUMBERS(SOL_SOCKET), SOCKET_OPTION, OBJECTS(int, 1, 1),
+			  NUMBERS(8)}, true},
+	{SYS_sendto, {RESULT, TEXTS("data"), SIZE, SENDING}},
+	{SYS_setsockopt, {DESCRIPTOR, NUMBERS(IPPROTO_TCP, SOL_SOCKET),
+			  NUMBERS(TCP_CONGESTION, SO_BINDTODEVICE), TEXTS("reno", "cubic", "lo", "eth0"),
+			  LENGTH}},
+	{SYS_recvmmsg, {DESCRIPTOR, OBJECTS_IN(messages), NUMBERS(1, 2), RECEIVING,
+			OBJECTS(struct timespec, {0}, {1}, {0, -1})}},
+	{SYS_ioctl, {DESCRIPTOR, NUMBERS(FIOSETOWN, FIOGETOWN, SIOCSPGRP, FIOASYNC),
+		     OBJECTS(int, 2, -2, 1)}},
 	{SYS_setsockopt, {DESCRIPTOR, NUMBERS(SOL_SOCKET),
 			  NUMBERS(SO_ATTACH_FILTER, SO_DETACH_FILTER, SO_LOCK_FILTER),
 			  OBJECTS_IN(filters), NUMBERS(sizeof(struct sock_fprog))}});
