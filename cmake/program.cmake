@@ -26,6 +26,10 @@ function(add_sentry_program name)
     target_link_libraries(${name} PRIVATE ${SENTRY_LIBUNWIND})
   endif()
   target_link_libraries(${name} PRIVATE ${all_layers})
+  # See src/host/cli/out_of_memory.h.
+  foreach(function realpath getcwd fopen opendir scandir scandirat)
+    target_link_options(${name} PRIVATE -Wl,--wrap=${function})
+  endforeach()
   target_link_options(${name} PRIVATE $<IF:$<BOOL:${SENTRY_SANITIZE}>,-pie,-static-pie>)
 endfunction()
 

@@ -6,8 +6,8 @@
 #include "egress/dns_relay/relay.h"
 #include "gofer/gofer.h"
 #include "host/cli/command.h"
+#include "host/cli/out_of_memory.h"
 #include "host/oci/command.h"
-#include "host/text/json_reader.h"
 #include "host/text/process_title.h"
 #include "wire/control.h"
 
@@ -22,7 +22,7 @@ int main(int count, char **arguments)
 	if (strcmp(arguments[0], DNS_RELAY_PROGRAM_NAME) == 0)
 		dns_relay_program_main(count > 1);
 
-	json_insist_on_memory();
+	insist_on_memory();
 
 	char **words = process_title_init(count, arguments);
 	return strstr(basename(words[0]), "runsc") ? oci_main(words + 1) : cli_main(words + 1);

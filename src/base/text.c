@@ -5,8 +5,17 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "base/string_list.h"
+#include "base/text_insistence.h"
 
 /* Makes room for `extra` bytes and the terminator. */
+static bool insists;
+
+void text_insist_on_memory(void)
+{
+	insists = true;
+}
+
 static bool reserve(struct text *text, size_t extra)
 {
 	if (text->failed)
@@ -16,6 +25,8 @@ static bool reserve(struct text *text, size_t extra)
 
 	size_t capacity = MAX(128, 2 * (text->length + extra));
 	char *data = extra < SIZE_MAX / 4 ? heap_resize(text->data, capacity) : NULL;
+	if (insists)
+		must_have(data);
 	if (!data) {
 		text->failed = true;
 		return false;

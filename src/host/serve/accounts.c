@@ -37,30 +37,42 @@ static void add_groups(const struct sandbox_spec *spec, FILE *host, struct text 
 	}
 }
 
-static void replace(struct sandbox_spec *spec, const char *path,
-		    void (*add)(const struct sandbox_spec *spec, FILE *host, struct text *text))
+static int replace(struct sandbox_spec *spec, const char *path,
+		   void (*add)(const struct sandbox_spec *spec, FILE *host, struct text *text),
+		   struct error *error)
 {
 	const struct view_entry *there = spec_view_at(spec, path);
-	FILE *host = there && !there->origin ? fopen(path, "re") : NULL;
 	AUTO(text) struct text text = {0};
 
-	if (!host)
-		return;
-	add(spec, host, &text);
-	fclose(host);
+	if (!there || there->origin)
+		return 0;
+
+	FILE *host = fopen(path, "re");
+	/* A guest could not read it either. */
+	if (!host && (errno == ENOENT || errno == EACCES))
+		return 0;
+	if (host)
+		add(spec, host, &text);
+
+	int result = host && feof(host) ? 0 : error_from_errno(error, "cannot read %s", path);
+	if (host)
+		fclose(host);
+	TRY(result);
 	spec_add_view(spec,
 		      &(struct view_entry){VIEW_TEXT, (char *)path, (char *)text_string(&text),
 					   .reason = "the system's accounts, and the guest's"});
+	return 0;
 }
 
-void accounts_replace(struct sandbox_spec *spec)
+int accounts_replace(struct sandbox_spec *spec, struct error *error)
 {
-	replace(spec, "/etc/passwd", add_users);
-	replace(spec, "/etc/group", add_groups);
+	TRY(replace(spec, "/etc/passwd", add_users, error));
+	TRY(replace(spec, "/etc/group", add_groups, error));
 
 	const struct view_entry *at_home = spec_view_at(spec, "/root");
 	if (at_home && !at_home->origin && strcmp(at_home->target, "/") == 0)
 		spec_add_view(spec, &(struct view_entry){VIEW_DIRECTORY, "/root", .mode = S_IRWXU,
 							 .reason = "root's home"});
 	spec_order_view(spec);
+	return 0;
 }

@@ -90,9 +90,7 @@ int template_spec(const struct template *template, const struct narrowing *narro
 		given->uid = given->gid = DEFAULT_USER_ID;
 	}
 	TRY(named_options_to_spec(&options, spec, error));
-	if (!has_own_root(&options))
-		accounts_replace(spec);
-	return 0;
+	return has_own_root(&options) ? 0 : accounts_replace(spec, error);
 }
 
 const struct template *template_find(const struct service *service, const char *name)

@@ -1,3 +1,3 @@
-from support.faults import cramped, family
+from support.faults import cramped, family, ledger
 
-__all__ = ["cramped", "family"]
+__all__ = ["cramped", "family", "ledger"]

@@ -1,40 +1,18 @@
-"""Each allocation fails in turn: in the broker, in a pull, and in a named sandbox's launcher."""
+"""Each allocation fails in turn: in the broker, in a pull, in a named sandbox and in a run."""
 
-import re
 import shutil
 
 import pytest
 
 from support.command import BUILD
 from support.egress_world import CURL
-from support.faults import FAULTY_SENTRY, each_failure
+from support.faults import FAULTY_SENTRY, assert_no_faults, each_failure
 from support.images import BASE, NO_REGISTRY, Image, Store
 from support.processes import wait_until
 from support.registries import Mock
 
 SECRET = "sk-7f3a9c1e5b8d2046f1a3c5e7092b4d6f8a1c3e57"
-CRASH = re.compile(r"sentry: internal error|crashed|killed by SIG|Sanitizer")
 FETCH = f"""{' '.join(CURL)} -w '%{{http_code}}\\n' -H "Authorization: $KEY" """
-
-
-@pytest.fixture
-def ledger(tmp_path_factory):
-    return tmp_path_factory.mktemp("faults") / "ledger"
-
-
-def faults_in(result):
-    """A command may fail, but it must say so."""
-    is_silent = result.returncode != 0 and not result.stderr
-    is_fault = is_silent or result.returncode < 0 or CRASH.search(result.stderr)
-    return [f"{result.args[1]} gave {result.returncode}: {result.stderr}"] if is_fault else []
-
-
-def assert_no_faults(runs):
-    """libseccomp may crash after a failed allocation, and then nothing runs."""
-    faults = [fault for results, in_libseccomp in runs if not in_libseccomp
-              for result in (results if isinstance(results, list) else [results])
-              for fault in faults_in(result)]
-    assert not faults, "\n".join(faults)
 
 
 @pytest.mark.timeout(1800)
@@ -121,3 +99,17 @@ def test_in_the_life_of_a_named_sandbox(sentry, family, ledger, program, callers
     runs = list(each_failure(ledger, callers, work))
     assert len(runs) > 50
     assert_no_faults(runs)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_while_credentials_are_looked_for(sentry, ledger):
+    (sentry.directory / "deep").mkdir()
+    (sentry.directory / "deep/plain").write_text(f"KEY={SECRET}\n")
+    (sentry.directory / "deep/.env").symlink_to("plain")
+    sentry.path = FAULTY_SENTRY
+    runs = list(each_failure(ledger, 4, lambda env: sentry.run(
+        "cat", "deep/.env", env=env | {"FAULT_PROGRAM": FAULTY_SENTRY.name})))
+    assert len(runs) > 20
+    assert_no_faults(runs)
+    assert not any(SECRET in result.stdout for result, _ in runs)

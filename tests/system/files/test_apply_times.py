@@ -14,7 +14,7 @@ MAKEFILE = """all: a.o b.o
 %.o: %.c common.h
 \t@sleep .02; { cat $^; printf '\\0'; } > $@; echo $@; sleep .02
 """
-each_project = pytest.mark.parametrize("setup", [":", "git init -q; echo '*.o' > .gitignore"])
+REPOSITORY = "git init -q; echo '*.o' > .gitignore"
 
 
 @pytest.fixture(autouse=True)
@@ -27,11 +27,9 @@ def rebuilt(project):
     return subprocess.check_output(["make", "-s"], cwd=project, text=True).split()
 
 
-@each_project
 @pytest.mark.parametrize("edit", ["echo new > common.h", "mv new.h common.h",
                                   "cp -p new.h common.h", "mv new.h common.h; touch common.h"])
-def test_what_the_host_built_meanwhile_is_stale(sentry, project, setup, edit):
-    on_host(sentry, setup)
+def test_what_the_host_built_meanwhile_is_stale(sentry, project, edit):
     save(sentry, f"{edit}; make a.o")
     on_host(sentry, "make b.o")
     apply(sentry)
@@ -41,6 +39,7 @@ def test_what_the_host_built_meanwhile_is_stale(sentry, project, setup, edit):
 
 @pytest.mark.parametrize("source", [["--sandbox", "box"], ["../snapshot"]])
 def test_so_it_is_after_an_apply_from_a_sandbox(sentry, project, source):
+    on_host(sentry, REPOSITORY)
     sentry.create().sh("echo new > common.h; make a.o")
     succeed(sentry, "snapshot", "box", "../snapshot")
     on_host(sentry, "make b.o")
@@ -58,7 +57,7 @@ def test_what_the_guest_built_keeps_its_order(sentry, project, skipped):
     assert rebuilt(project) == ["a.o"]
 
 
-@each_project
+@pytest.mark.parametrize("setup", [":", REPOSITORY])
 def test_what_the_guest_built_is_stale_after_a_hosts_edit(sentry, project, setup):
     on_host(sentry, setup)
     save(sentry, "echo 2 > b.c; make")

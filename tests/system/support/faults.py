@@ -20,6 +20,7 @@ FAULTY_SENTRY = BUILD / "tests/faults/faulty_sentry"
 IS_ROOT = os.geteuid() == 0
 OUR_BUG = re.compile(r"^sentry: (internal error|.* crashed|the \w+ was killed)|Sanitizer|"
                      r"runtime error:", re.M)
+CRASH = re.compile(r"sentry: internal error|crashed|killed by SIG|Sanitizer")
 FULL_DISK = re.compile("No space left|would fill the disk")
 
 
@@ -35,6 +36,26 @@ def assert_orderly(result):
 
 # Allocations.
 
+@pytest.fixture
+def ledger(tmp_path_factory):
+    return tmp_path_factory.mktemp("faults") / "ledger"
+
+
+def faults_in(result):
+    """A command may fail, but it must say so."""
+    is_silent = result.returncode != 0 and not result.stderr
+    is_fault = is_silent or result.returncode < 0 or CRASH.search(result.stderr)
+    return [f"{result.args[1]} gave {result.returncode}: {result.stderr}"] if is_fault else []
+
+
+def assert_no_faults(runs):
+    """libseccomp may crash after a failed allocation, and then nothing runs."""
+    faults = [fault for results, in_libseccomp in runs if not in_libseccomp
+              for result in (results if isinstance(results, list) else [results])
+              for fault in faults_in(result)]
+    assert not faults, "\n".join(faults)
+
+
 def each_failure(ledger, callers, work):
     """Calls `work` until no allocation is left to fail. It gets the variables for FAULTY_SENTRY.
 
@@ -47,6 +68,8 @@ def each_failure(ledger, callers, work):
             os.pwrite(file.fileno(), bytes([callers]), 0)
             result = work({"FAULT_LEDGER": str(ledger)})
             if os.pread(file.fileno(), 1, 0) != b"\0":
+                # A process that lives on must not meet the failure that this run has spared.
+                os.pwrite(file.fileno(), b"\0", 0)
                 return
             yield result, os.pread(file.fileno(), 1, 8) != b"\0"
 
