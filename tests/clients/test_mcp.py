@@ -46,6 +46,16 @@ def test_one_sandbox_lasts_for_the_session(sentry, mode, version):
     assert sentry.command("ls", "--quiet").stdout == ""
 
 
+def test_a_path_may_start_at_the_home(sentry):
+    async def script(use):
+        await use("write_file", path="~/notes", content="kept\n")
+        assert await use("run_command", command="cat notes ~/notes", cwd="~") == \
+            "kept\nkept\n[exit status 0]"
+        assert await use("run_command", command="ls") == "[exit status 0]"
+
+    session(sentry, script)
+
+
 def test_a_full_disk_leaves_a_file_as_it_was(sentry):
     (sentry.directory / "file").write_text("old")
 

@@ -20,7 +20,7 @@
 #define JPEG_MAGIC "\xff\xd8\xff"
 #define PATH_PARAMETER                                                                             \
 	{                                                                                          \
-		"path", JSON_STRING, true, "Absolute, or from the sandbox's directory."            \
+		"path", JSON_STRING, true, "Absolute, or from ~ or the sandbox's directory."       \
 	}
 
 struct target {
@@ -41,7 +41,7 @@ static int open_target(struct tool_use *use, struct target *target)
 	/* Clients send several edits of one file at once. The lock ends with the visit. */
 	if (flock(use->visit.state.directory, LOCK_EX) < 0)
 		return error_from_errno(use->error, "cannot lock %s", use->visit.state.path);
-	target->path = path_normalized(user.directory, tool_text(use, "path"));
+	target->path = tool_path(use, tool_text(use, "path"));
 	user.directory = "/";
 	return visit_files(&use->visit, &user, &target->files, use->error);
 }
@@ -183,8 +183,7 @@ const struct tool edit_file_tool = {
 static pid_t spawn_diff(struct tool_use *use, int output)
 {
 	AUTO(string)
-	char *path = path_normalized(use->visit.attachment.defaults.directory,
-				     tool_text(use, "path") ?: "/");
+	char *path = tool_path(use, tool_text(use, "path") ?: "/");
 	const char *words[] = {
 		"sentry",    "diff",	   tool_switch(use, "summary") ? "--stat" : "--no-pager",
 		"--sandbox", use->sandbox, tool_text(use, "path") ? path : NULL,

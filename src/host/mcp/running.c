@@ -117,7 +117,7 @@ static int run_command(struct tool_use *use)
 {
 	struct command_spec command = use->visit.attachment.defaults;
 	AUTO(string)
-	char *directory = path_normalized(command.directory, tool_text(use, "cwd") ?: ".");
+	char *directory = tool_path(use, tool_text(use, "cwd") ?: ".");
 	char *words[] = {choose_shell(use), "-c", (char *)tool_text(use, "command"), NULL};
 
 	command.program = words[0];

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "host/text/encodings.h"
+#include "host/text/user_path.h"
 
 #define MAX_IMAGES 4
 
@@ -105,6 +106,18 @@ json_t *tool_run(const struct tool *tool, const char *sandbox, json_t *arguments
 const char *tool_text(const struct tool_use *use, const char *name)
 {
 	return json_string_value(json_object_get(use->arguments, name));
+}
+
+char *tool_path(const struct tool_use *use, const char *path)
+{
+	const struct command_spec *defaults = &use->visit.attachment.defaults;
+	const char *home = "/";
+
+	for (size_t i = 0; i < defaults->environment.count; i++) {
+		if (has_prefix(defaults->environment.items[i], "HOME=/"))
+			home = defaults->environment.items[i] + strlen("HOME=");
+	}
+	return path_from_user(defaults->directory, home, path);
 }
 
 bool tool_switch(const struct tool_use *use, const char *name)

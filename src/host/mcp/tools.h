@@ -45,6 +45,8 @@ json_t *tool_run(const struct tool *tool, const char *sandbox, json_t *arguments
 
 /* NULL if it is not given. */
 const char *tool_text(const struct tool_use *use, const char *name);
+/* An absolute path, for one that may start at the sandbox's directory or at "~". Free it. */
+char *tool_path(const struct tool_use *use, const char *path);
 bool tool_switch(const struct tool_use *use, const char *name);
 /* `base64` is the image. Past a few, it only says that there were more. */
 void tool_add_image(struct tool_use *use, const char *type, const char *base64);

@@ -6,6 +6,7 @@
 #include "host/serve/guest/environment.h"
 #include "host/serve/http/query.h"
 #include "host/text/encodings.h"
+#include "host/text/user_path.h"
 
 /* NULL if the request names none. */
 static char *named_user(const struct exchange *http)
@@ -92,9 +93,7 @@ int call_open_files(struct call *call)
 
 char *call_resolve(const struct call *call, const char *path)
 {
-	if (path[0] == '~' && (!path[1] || path[1] == '/'))
-		return path_normalized(call->home, path + 1 + strspn(path + 1, "/"));
-	return path_normalized(call->user.directory, path);
+	return path_from_user(call->user.directory, call->home, path);
 }
 
 int call_path(struct call *call, const char *key, char **path)
