@@ -141,7 +141,9 @@ static int write_line(FILE *list, json_t *object)
 {
 	AUTO(json) json_t *owned = must_have(object);
 
-	if (json_dumpf(owned, list, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 || fputc('\n', list) < 0)
+	/* The library overlooks a failure to write a key. */
+	if (json_dumpf(owned, list, JSON_COMPACT | JSON_ENSURE_ASCII) < 0 ||
+	    fputc('\n', list) < 0 || ferror(list))
 		return errno ? -errno : -EIO;
 	return 0;
 }
