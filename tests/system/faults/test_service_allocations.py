@@ -62,7 +62,7 @@ class Requests:
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("callers", [1, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("callers", [1, pytest.param(4, marks=pytest.mark.slow)])
 def test_in_the_requests_of_a_sandboxs_life(sentry, family, ledger, callers):
     log = sentry.directory / "log"
     ledger.touch()
