@@ -143,11 +143,15 @@ int manifest_read(struct manifest *manifest, const char *layer)
 		return -errno;
 	/* A crash of the host can leave a file that was never written. */
 	if (getdelim(&field, &capacity, '\0', file) < 0)
-		return -ENOENT;
+		return feof(file) ? -ENOENT : -EIO;
 	if (strcmp(field, VERSION_FIELD) != 0)
 		return -EPROTO;
-	while (getdelim(&field, &capacity, '\0', file) > 1)
+
+	ssize_t length;
+	while ((length = getdelim(&field, &capacity, '\0', file)) > 1)
 		TRY(take_field(manifest, field[0], field + 1));
+	if (length < 0 && !feof(file))
+		return -EIO;
 	guard_sort(&manifest->guard);
 	return manifest->project ? 0 : -EPROTO;
 }
