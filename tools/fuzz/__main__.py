@@ -73,7 +73,8 @@ def fuzz(target: Target, directory: Path, seconds: int) -> tuple[bool, str]:
                           [f"-max_total_time={seconds}", f"-max_len={target.max_length}",
                            f"-timeout={SECONDS_AN_INPUT}", "-rss_limit_mb=0",
                            "-malloc_limit_mb=512", "-print_coverage=1", "-print_funcs=0",
-                           f"-artifact_prefix={directory}/", directory / "corpus"],
+                           *target.fuzzer_flags, f"-artifact_prefix={directory}/",
+                           directory / "corpus"],
                           seconds + SECONDS_TO_LOAD_A_CORPUS)
     (directory / "log").write_text(finished.stderr)
     done = re.search(r"^Done (\d+) runs in (\d+) second", finished.stderr, re.M)

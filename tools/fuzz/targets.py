@@ -18,6 +18,8 @@ SANITIZER_FLAGS = [
     "--env", "ASAN_OPTIONS=detect_leaks=0:max_malloc_fill_size=1048576:handle_sigill=1:"
     "allocator_may_return_null=1:quarantine_size_mb=32:symbolize=1",
     "--env", "UBSAN_OPTIONS=print_stacktrace=1"]
+# Where one input passes thousands of edges, weighing the rare ones takes two fifths of the time.
+WITH_MANY_EDGES = ("-entropic=0",)
 SHORT_PASS_STRIDE = 8
 SECONDS_A_SHORT_PASS = 300
 
@@ -30,6 +32,7 @@ class Target:
     mutants: int  # in the short pass
     sources: tuple[str, ...]  # under src/: what it is meant to reach
     hook_stages: tuple[str, ...] = ()  # it is also meant to reach the layouts' hooks of these
+    fuzzer_flags: tuple[str, ...] = ()
 
     def write_seeds(self, directory: Path, stride: int = 1) -> None:
         directory.mkdir(parents=True)
@@ -45,11 +48,13 @@ class Target:
 
 
 TARGETS = {target.name: target for target in [
-    Target("calls", seeds.calls, 8192, 600, ("syscalls", "sentry", "vfs", "sockets", "procfs")),
+    Target("calls", seeds.calls, 8192, 600, ("syscalls", "sentry", "vfs", "sockets", "procfs"),
+           fuzzer_flags=WITH_MANY_EDGES),
     Target("namespaces", seeds.phrases, 1024, 100, ("vfs/namespaces", "vfs/unionfs", "vfs/landlock",
                                                     "vfs/tree/mount", "vfs/tree/propagation")),
     Target("hostfs", seeds.phrases, 1024, 30, ("vfs/goferfs", "vfs/overlay", "vfs/tmpfs/spill",
-                                               "vfs/files/host_locks")),
+                                               "vfs/files/host_locks"),
+           fuzzer_flags=WITH_MANY_EDGES),
     Target("journal", seeds.phrases, 1024, 100, ("sentry/shortcuts", "sentry/futex/board")),
     Target("patching", seeds.patching, 400, 2000, ("platform/seccomp/patch",)),
     Target("loader", seeds.loader, 1024, 300, ("sentry/exec",)),
