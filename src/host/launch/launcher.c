@@ -141,8 +141,20 @@ static int send_settings(struct launcher *launcher, int gofer, int capture, int 
 	return 0;
 }
 
+static int report_death(const char *process, int status, struct error *error)
+{
+	int signal = WTERMSIG(status);
+	const char *name = sigabbrev_np(signal);
+
+	error_set(error, -ECHILD, "the %s was killed by SIG%s%s", process, name ? name : "RT",
+		  signal == SIGKILL ? "; the host may be out of memory" : "");
+	if (signal == SIGKILL)
+		error->code = ERROR_KILLED;
+	return -ECHILD;
+}
+
 /* Each child makes its own namespaces, which is most of its work, while the next one starts. */
-int launcher_start(struct launcher *launcher, int log, struct error *error)
+static int start_children(struct launcher *launcher, int log, struct error *error)
 {
 	AUTO(fd) int capture = -1;
 
@@ -156,6 +168,33 @@ int launcher_start(struct launcher *launcher, int log, struct error *error)
 	AUTO(fd) int gofer = TRY(gofer_process_start(launcher->spec, &launcher->gofer.pid, error));
 	TRY(send_settings(launcher, gofer, capture, log, error));
 	return supervisor_start(launcher->supervisor, error);
+}
+
+/* The signal that has killed it, or 0. It is left to be reaped. */
+static int killing_signal(const struct child *child, int options)
+{
+	siginfo_t end = {0};
+
+	if (child->pid <= 0 || waitid(P_PID, child->pid, &end, WEXITED | WNOWAIT | options) < 0)
+		return 0;
+	return end.si_code == CLD_KILLED || end.si_code == CLD_DUMPED ? end.si_status : 0;
+}
+
+int launcher_start(struct launcher *launcher, int log, struct error *error)
+{
+	int result = start_children(launcher, log, error);
+
+	if (result >= 0)
+		return result;
+
+	/* Any step fails on a child that has been killed. Its channel closes just before it ends.
+	 */
+	int of_gofer = killing_signal(&launcher->gofer, result == -EPIPE ? 0 : WNOHANG);
+	int of_sentry = killing_signal(&launcher->sentry, WNOHANG);
+
+	if (of_gofer)
+		return report_death("gofer", W_EXITCODE(0, of_gofer), error);
+	return of_sentry ? report_death("sentry", W_EXITCODE(0, of_sentry), error) : result;
 }
 
 int launcher_connect(struct launcher *launcher, struct error *error)
@@ -248,18 +287,6 @@ void launcher_stop(struct launcher *launcher)
 	broker_process_stop(&launcher->broker);
 	netns_close(&launcher->netns);
 	spill_supply_stop(&launcher->spill);
-}
-
-static int report_death(const char *process, int status, struct error *error)
-{
-	int signal = WTERMSIG(status);
-	const char *name = sigabbrev_np(signal);
-
-	error_set(error, -ECHILD, "the %s was killed by SIG%s%s", process, name ? name : "RT",
-		  signal == SIGKILL ? "; the host may be out of memory" : "");
-	if (signal == SIGKILL)
-		error->code = ERROR_KILLED;
-	return -ECHILD;
 }
 
 int launcher_outcome(struct launcher *launcher, struct error *error)
