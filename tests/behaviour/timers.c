@@ -183,8 +183,10 @@ TEST(a_timer_without_a_signal_can_be_read_and_disarmed)
 TEST(a_periodic_timer_survives_its_signal_being_ignored)
 {
 	signal(SIGALRM, SIG_IGN);
-	set_timer(create_timer(CLOCK_MONOTONIC, NULL), 0, MILLISECOND, MILLISECOND);
-	sleep_ms(10);
+	/* If a signal took longer than the period, as on an emulated CPU, only handlers would run.
+	 */
+	set_timer(create_timer(CLOCK_MONOTONIC, NULL), 0, 25 * MILLISECOND, 25 * MILLISECOND);
+	sleep_ms(80);
 	handle(SIGALRM, record_signal, 0);
 	spin_until_signalled(2);
 	CHECK_EQ(seen.info.si_code, SI_TIMER);
