@@ -72,6 +72,7 @@ static void append_flags(struct text *text, const struct vma *vma)
 		{"gd", vma->flags & VMA_GROWS_DOWN},   {"lo", vma->flags & VMA_LOCKED},
 		{"dc", vma->flags & VMA_DONT_FORK},    {"nr", vma->flags & VMA_NO_RESERVE},
 		{"wf", vma->flags & VMA_WIPE_ON_FORK}, {"dd", vma->flags & VMA_DONT_DUMP},
+		{"nh", vma->flags & VMA_SMALL_PAGES},
 	};
 
 	text_puts(text, "VmFlags: ");

@@ -91,7 +91,9 @@ MAY_BLOCK static long sys_madvise(struct task *task, guest_addr address, uint64_
 		return mm_populate(task, address, address + length, advice);
 	return 0;
 }
-SYSCALL(madvise, PARTIAL("hints are checked but not acted on; no KSM, poisoning or MADV_COLLAPSE"),
+SYSCALL(madvise,
+	PARTIAL("of the hints, only MADV_NOHUGEPAGE is acted on; no KSM, poisoning or "
+		"MADV_COLLAPSE"),
 	ARG_POINTER, ARG_SIZE, ARG_INT);
 
 MAY_BLOCK static long sys_msync(struct task *task, guest_addr address, uint64_t length, int flags)

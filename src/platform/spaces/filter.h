@@ -3,7 +3,7 @@
 
 #include "platform/stub/protocol.h"
 
-#define MAX_PINNED_VALUES 9
+#define MAX_PINNED_VALUES 10
 
 struct stub_call {
 	const char *name;

@@ -34,7 +34,8 @@ enum vma_flag {
 	VMA_SEALED = 1 << 7,   /* the vDSO and the patch areas: the guest cannot change them */
 	VMA_MAY_MOVE = 1 << 8, /* shared, of a file whose data may move: see moved_files.c */
 	VMA_DONT_DUMP = 1 << 9,
-	VMA_FILE_PART = 1 << 15, /* see file_parts.h */
+	VMA_SMALL_PAGES = 1 << 10, /* the host has been told to give it no huge pages */
+	VMA_FILE_PART = 1 << 15,   /* see file_parts.h */
 };
 
 /* The labels of mappings. Each is known by its address. */

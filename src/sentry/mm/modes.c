@@ -100,8 +100,9 @@ static const struct advice advices[] = {
 	{MADV_RANDOM},
 	{MADV_SEQUENTIAL},
 	{MADV_WILLNEED},
+	/* Whether guests reach the host's code for huge pages is for the host to say. */
 	{MADV_HUGEPAGE},
-	{MADV_NOHUGEPAGE},
+	{MADV_NOHUGEPAGE, MADV_NOHUGEPAGE, .set = VMA_SMALL_PAGES},
 	{MADV_DONTDUMP, .set = VMA_DONT_DUMP},
 	{MADV_DODUMP, .clear = VMA_DONT_DUMP},
 	{MADV_COLD, .needs_unlocked = true},
