@@ -306,6 +306,7 @@ def broker(stride: int) -> Iterator[bytes]:
     for name in (b"a.test", b"b.a.test.", b"1.in-addr.arpa"):
         yield (request(1, name=name) + request(2, 8080) + request(2, 80) + request(3)
                + request(2, 8080, address=loopback) + request(4, 53))
+    yield request(2, 53, address=bytes(10) + bytes([255, 255, 192, 0, 2, 1]))
 
 
 def oci(stride: int) -> Iterator[bytes]:

@@ -12,10 +12,12 @@
 #include "support/input.h"
 
 #define ALLOWED_PORT 8080
+#define NAME_SERVER_PORT 53
 #define MAX_REQUESTS 32
 
 static struct broker broker;
 static int gateway;
+static bool has_asked_for_dns;
 
 int __wrap_connect(int fd, const struct sockaddr *to, socklen_t length);
 int __wrap_connect(int fd, const struct sockaddr *to, socklen_t length)
@@ -55,9 +57,21 @@ static void send_request(struct input *input)
 
 	struct input name = input_record(input);
 	input_fill(&name, request.name, sizeof(request.name));
+	has_asked_for_dns |= request.kind == EGRESS_CONNECT && request.port == NAME_SERVER_PORT;
 	/* Any other ends the broker, as it should. */
 	if (egress_request_is_valid(&request))
 		ASSERT(egress_send(gateway, &request, -1) == 0);
+}
+
+/* The broker answers DNS over TCP itself, on a socket pair. No other connection gets so far. */
+static void check_and_close_stream(int stream)
+{
+	socklen_t size = sizeof(int);
+	int domain;
+
+	ASSERT(getsockopt(stream, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_UNIX);
+	ASSERT(has_asked_for_dns);
+	close(stream);
 }
 
 static void check_answers(void)
@@ -66,11 +80,16 @@ static void check_answers(void)
 	struct egress_note note;
 	int stream;
 
-	for (loop_dispatch(); fibers_ready(); loop_dispatch())
-		fibers_run();
-	while (egress_receive(gateway, &answer, &stream, &note) == 0) {
-		ASSERT(stream < 0);
-		ASSERT(ip_is_any(answer.address) || ip_equal(answer.address, FIRST_NAME_ADDRESS));
+	for (bool goes_on = true; goes_on;) {
+		for (loop_dispatch(); fibers_ready(); loop_dispatch())
+			fibers_run();
+		for (goes_on = false; egress_receive(gateway, &answer, &stream, &note) == 0;
+		     goes_on = true) {
+			if (stream >= 0)
+				check_and_close_stream(stream);
+			ASSERT(ip_is_any(answer.address) ||
+			       ip_equal(answer.address, FIRST_NAME_ADDRESS));
+		}
 	}
 }
 
@@ -82,6 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		start();
 	/* Each input is a run with a record of its own: a full one would end the broker. */
 	audit_set_fd(audit_fd());
+	has_asked_for_dns = false;
 	for (int i = 0; i < MAX_REQUESTS && input.length > 0; i++)
 		send_request(&input);
 	check_answers();
