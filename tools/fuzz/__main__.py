@@ -17,6 +17,7 @@ SECONDS_AN_INPUT = 30
 SECONDS_TO_LOAD_A_CORPUS = 600
 FUNCTION_LINE = re.compile(
     r"^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) (\S+) \S*/src/(\S+):", re.M)
+FUNCTION_HEADING = re.compile(r"^[0-9a-f]+ <(\S+)>:$", re.M)
 NOISE = re.compile(r"^(#\d+\t|\s*NEW_FUNC|(UN)?COVERED_FUNC|\s+UNCOVERED_PC|INFO:).*\n", re.M)
 
 
@@ -28,16 +29,16 @@ def workplace(target: Target) -> Path:
     return directory
 
 
-def edges_to_reports(paths: set[str], function: str = "") -> int:
-    """Each check of UBSan's adds an edge that leads only to its report."""
-    objects = [found for path in paths
-               for found in FUZZING_BUILD.glob(f"CMakeFiles/layer_*.dir/src/{path}.o")]
-    if not objects:
-        return 0
-    only = [f"--disassemble={function}"] if function else []
-    relocations = subprocess.run(["objdump", "-r", *only, *objects], stdout=subprocess.PIPE,
-                                 check=True)
-    return relocations.stdout.count(b"__ubsan_handle_")
+def edges_to_reports(path: str) -> dict[str, int]:
+    """For each function of a source file. A check of UBSan's has an edge to its report alone."""
+    counts = {}
+    for found in FUZZING_BUILD.glob(f"CMakeFiles/layer_*.dir/src/{path}.o"):
+        listing = subprocess.check_output(["objdump", "-dr", "--no-show-raw-insn", found],
+                                          text=True)
+        _, *parts = FUNCTION_HEADING.split(listing)
+        for name, code in zip(parts[::2], parts[1::2]):
+            counts[name] = code.count("__ubsan_handle_")
+    return counts
 
 
 def hooks(target: Target) -> set[tuple[str, str]]:
@@ -58,9 +59,11 @@ def coverage(target: Target, log: str) -> str:
                  for reached, edges, name, path in FUNCTION_LINE.findall(log)
                  if is_source(path) or (path, name) in its_hooks]
     reached, edges = (sum(int(function[i]) for function in functions) for i in (0, 1))
-    possible = (edges - edges_to_reports({path for _, _, path, _ in functions if is_source(path)})
-                - sum(edges_to_reports({path}, name) for _, _, path, name in functions
-                      if not is_source(path)))
+    by_path = {path: edges_to_reports(path) for path in {function[2] for function in functions}}
+    # A header has no object of its own, and its functions are the same in each that has them.
+    anywhere = {name: count for counts in by_path.values() for name, count in counts.items()}
+    possible = edges - sum((by_path[path] or anywhere).get(name, 0)
+                           for _, _, path, name in functions)
     places = [*target.sources, *(f"the {stage} hooks" for stage in target.hook_stages)]
     return (f"{sum(function[0] > 0 for function in functions)} of {len(functions)} functions and "
             f"{reached} of {possible} edges ({edges} with those to UBSan's reports) in "
