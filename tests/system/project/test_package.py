@@ -168,7 +168,10 @@ def test_the_deb_and_the_readme_s_commands_work_in_a_fresh_minimal_debian(packag
            env=ENVIRONMENT | proxies)
     shutil.copy("/etc/hosts", root / "etc")
     shutil.copy(packages[1], root / "srv")
+    # A site's mirrors may have an authority of its own.
+    shutil.copy("/etc/ssl/certs/ca-certificates.crt", root / "srv/roots.pem")
+    roots = dict.fromkeys(["PIP_CERT", "NPM_CONFIG_CAFILE"], "/srv/roots.pem")
     output("git", "clone", "--bare", "--no-local", REPOSITORY, root / "srv/sentry.git")
     assert output(*private, "sh", "-ec", IN_A_FRESH_ROOT, "sh", *PYTHON, cwd=root,
-                  env=ENVIRONMENT | proxies) == "42\n42\n"
+                  env=ENVIRONMENT | proxies | roots) == "42\n42\n"
     shutil.rmtree(root)
