@@ -8,7 +8,6 @@
 #include "base/string_list.h"
 #include "base/text_insistence.h"
 
-/* Makes room for `extra` bytes and the terminator. */
 static bool insists;
 
 void text_insist_on_memory(void)
@@ -16,6 +15,7 @@ void text_insist_on_memory(void)
 	insists = true;
 }
 
+/* Makes room for `extra` bytes and the terminator. */
 static bool reserve(struct text *text, size_t extra)
 {
 	if (text->failed)

@@ -1,8 +1,8 @@
 /*
- * The changes of a snapshot, once an apply of them has begun to write. A snapshot has only the old
- * path of a file that the guest renamed, and after that apply the host has nothing there, or
- * another file. So they cannot be saved a second time, and the first save is kept in applies/ of
- * the state directory. It is saved changes like any others.
+ * The changes of a snapshot, once an apply of them has begun to write. Of a masked file that the
+ * guest renamed, a snapshot has only the old path, and after that apply the host has nothing
+ * there, or another file. So a second save can fail, and the first is kept in applies/ of the
+ * state directory. It is saved changes like any others.
  */
 #pragma once
 

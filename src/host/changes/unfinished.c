@@ -13,15 +13,6 @@
 #define CHOICES "choices.json"
 #define CHOICES_VERSION 1
 
-static json_t *paths_to_json(const struct string_list *paths)
-{
-	json_t *array = must_have(json_array());
-
-	for (size_t i = 0; i < paths->count; i++)
-		json_array_append_new(array, must_have(path_to_json(paths->items[i])));
-	return array;
-}
-
 static void add_paths(struct string_list *paths, const json_t *array)
 {
 	for (size_t i = 0; i < json_array_size(array); i++) {

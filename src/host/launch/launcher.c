@@ -141,9 +141,8 @@ static int send_settings(struct launcher *launcher, int gofer, int capture, int 
 	return 0;
 }
 
-static int report_death(const char *process, int status, struct error *error)
+static int report_death(const char *process, int signal, struct error *error)
 {
-	int signal = WTERMSIG(status);
 	const char *name = sigabbrev_np(signal);
 
 	error_set(error, -ECHILD, "the %s was killed by SIG%s%s", process, name ? name : "RT",
@@ -193,8 +192,8 @@ int launcher_start(struct launcher *launcher, int log, struct error *error)
 	int of_sentry = killing_signal(&launcher->sentry, WNOHANG);
 
 	if (of_gofer)
-		return report_death("gofer", W_EXITCODE(0, of_gofer), error);
-	return of_sentry ? report_death("sentry", W_EXITCODE(0, of_sentry), error) : result;
+		return report_death("gofer", of_gofer, error);
+	return of_sentry ? report_death("sentry", of_sentry, error) : result;
 }
 
 int launcher_connect(struct launcher *launcher, struct error *error)
@@ -307,11 +306,11 @@ int launcher_outcome(struct launcher *launcher, struct error *error)
 		return error_set(error, -ENOTSUP, "--netns %.256s has changed: %.512s",
 				 launcher->spec->netns, launcher->firewall.message);
 	if (WIFSIGNALED(launcher->broker.status))
-		return report_death("broker", launcher->broker.status, error);
+		return report_death("broker", WTERMSIG(launcher->broker.status), error);
 	if (launcher->broker.status != 0)
 		return error_set(error, -ECHILD, "the broker has failed, so the sandbox was ended");
 	if (launcher->lost_gofer)
-		return report_death("gofer", launcher->gofer.status, error);
+		return report_death("gofer", WTERMSIG(launcher->gofer.status), error);
 	if (size == sizeof(last_words.failure)) {
 		error_set(error, -EIO, "%.*s", (int)sizeof(error->message) - 1,
 			  last_words.failure.message);
@@ -320,7 +319,7 @@ int launcher_outcome(struct launcher *launcher, struct error *error)
 		return -EIO;
 	}
 	if (WIFSIGNALED(launcher->sentry.status))
-		return report_death("sentry", launcher->sentry.status, error);
+		return report_death("sentry", WTERMSIG(launcher->sentry.status), error);
 	return launcher->sentry.status == 0 ? 0 : EXIT_OWN_ERROR;
 }
 

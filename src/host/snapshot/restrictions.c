@@ -6,15 +6,6 @@
 #include "base/path_text.h"
 #include "host/state/path_json.h"
 
-static void describe(json_t *manifest, const char *key, const struct string_list *values)
-{
-	json_t *list = must_have(json_array());
-
-	for (size_t i = 0; i < values->count; i++)
-		json_array_append_new(list, path_to_json(values->items[i]));
-	json_object_set_new(manifest, key, list);
-}
-
 void restrictions_describe(const struct sandbox_spec *spec, json_t *manifest)
 {
 	AUTO(string_list) struct string_list hidden = {0};
@@ -23,10 +14,10 @@ void restrictions_describe(const struct sandbox_spec *spec, json_t *manifest)
 		if (strcmp(spec->hidden_reasons.items[i], HIDDEN_BY_FLAG) == 0)
 			string_list_add(&hidden, string_copy(spec->hidden.items[i]));
 	}
-	describe(manifest, "hide", &hidden);
-	describe(manifest, "protect", &spec->rules.protect);
-	describe(manifest, "allow-exec", &spec->rules.allow_exec);
-	describe(manifest, "deny-syscall", &spec->rules.deny_syscall);
+	json_object_set_new(manifest, "hide", paths_to_json(&hidden));
+	json_object_set_new(manifest, "protect", paths_to_json(&spec->rules.protect));
+	json_object_set_new(manifest, "allow-exec", paths_to_json(&spec->rules.allow_exec));
+	json_object_set_new(manifest, "deny-syscall", paths_to_json(&spec->rules.deny_syscall));
 }
 
 static int append(const json_t *manifest, const char *key, struct string_list *values,

@@ -24,3 +24,12 @@ char *path_from_json(const json_t *value)
 		path[i] = (char)json_integer_value(json_array_get(value, i));
 	return path;
 }
+
+json_t *paths_to_json(const struct string_list *paths)
+{
+	json_t *array = must_have(json_array());
+
+	for (size_t i = 0; i < paths->count; i++)
+		json_array_append_new(array, must_have(path_to_json(paths->items[i])));
+	return array;
+}
