@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "boot/unfiltered_calls.h"
 #include "platform/platform.h"
 #include "syscalls/report.h"
 #include "syscalls/table.h"
@@ -41,4 +42,16 @@ int catalogue_check_platform(const char *name, struct error *error)
 			return 0;
 	}
 	return error_set(error, -EINVAL, "there is no such platform; use " PLATFORM_CHOICES);
+}
+
+int catalogue_check_deniable(const char *call, const char *platform, struct error *error)
+{
+	if (strcmp(platform ?: platform_name(0), "seccomp") != 0 ||
+	    !call_passes_host_filters(catalogue_call_number(call)))
+		return 0;
+	return error_set(
+		error, -ENOTSUP,
+		"--deny-syscall %s: this host exempts that call from seccomp, so it cannot "
+		"be denied; take it out, or use --platform ptrace",
+		call);
 }

@@ -14,3 +14,5 @@ void catalogue_print_calls(bool as_json);
 /* The first is the default. NULL past the last. */
 const char *catalogue_platform(size_t index);
 int catalogue_check_platform(const char *name, struct error *error);
+/* Fails if the sentry would never see the call. `platform` is NULL for the default. */
+int catalogue_check_deniable(const char *call, const char *platform, struct error *error);

@@ -17,6 +17,7 @@
 #include "host/launch/id_maps.h"
 #include "host/launch/spill_supply.h"
 #include "host/netns/netns.h"
+#include "wire/catalogue.h"
 #include "wire/control.h"
 #include "wire/request.h"
 
@@ -152,11 +153,21 @@ static int report_death(const char *process, int signal, struct error *error)
 	return -ECHILD;
 }
 
+static int check_denied_calls(const struct sandbox_spec *spec, struct error *error)
+{
+	const struct string_list *denied = &spec->rules.deny_syscall;
+
+	for (size_t i = 0; i < denied->count; i++)
+		TRY(catalogue_check_deniable(denied->items[i], spec->platform, error));
+	return 0;
+}
+
 /* Each child makes its own namespaces, which is most of its work, while the next one starts. */
 static int start_children(struct launcher *launcher, int log, struct error *error)
 {
 	AUTO(fd) int capture = -1;
 
+	TRY(check_denied_calls(launcher->spec, error));
 	TRY(watch_children(launcher, error));
 	TRY(supervisor_open(launcher->supervisor, error));
 	TRY(start_sentry(launcher, error));

@@ -3,6 +3,8 @@
 import errno
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -14,6 +16,20 @@ libc = ctypes.CDLL(None, use_errno=True)
 for number in sys.argv[1:]:
     result = libc.syscall(ctypes.c_long(int(number)), 0, 0, 0, 0, 0, 0)
     print(ctypes.get_errno() if result == -1 else 0)
+"""
+# The host may let these pass every seccomp filter.
+PROBE_CALLS = {"uretprobe": 335, "uprobe": 336}
+# Gives ENOSYS for the call that is named, if the host lets a filter do so.
+INSTALL_FILTER = """
+import ctypes, errno, struct, sys
+LOAD_NUMBER, IF_EQUAL, RETURN, ERRNO, ALLOW = 0x20, 0x15, 0x06, 0x50000, 0x7fff0000
+SET_DUMPABLE, SET_SECCOMP, SET_NO_NEW_PRIVS, MODE_FILTER = 4, 22, 38, 2
+rules = ctypes.create_string_buffer(struct.pack(
+    "HBBI" * 4, LOAD_NUMBER, 0, 0, 0, IF_EQUAL, 0, 1, int(sys.argv[1]),
+    RETURN, 0, 0, ERRNO | errno.ENOSYS, RETURN, 0, 0, ALLOW))
+prctl = ctypes.CDLL(None).prctl
+assert prctl(SET_DUMPABLE, 0) == prctl(SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+assert prctl(SET_SECCOMP, MODE_FILTER, struct.pack("HP", 4, ctypes.addressof(rules))) == 0
 """
 
 
@@ -49,11 +65,33 @@ def test_the_text_lists_the_same_calls(sentry, table):
 
 
 def test_a_refused_call_gives_the_declared_error(sentry, table):
-    refused = [row for row in table if row["support"] == "refused"]
+    refused = [row for row in table
+               if row["support"] == "refused" and row["name"] not in PROBE_CALLS]
     assert {"bpf", "io_uring_setup", "userfaultfd", "perf_event_open", "keyctl", "init_module",
             "kexec_load"} <= {row["name"] for row in refused}
     assert (errors_of(sentry, [row["number"] for row in refused])
             == [getattr(errno, row["errno"]) for row in refused])
+
+
+@pytest.mark.parametrize("name, number", PROBE_CALLS.items())
+def test_a_probe_call_is_refused_as_far_as_the_host_allows(sentry, name, number):
+    def outcome(*flags):
+        result = sentry.run(*flags, "--", "python3", "-c", PRINT_ERRORS, str(number))
+        return result.returncode, result.stdout
+
+    host = subprocess.run([sys.executable, "-c", INSTALL_FILTER + PRINT_ERRORS, str(number)],
+                          text=True, stdout=subprocess.PIPE)
+    assert host.returncode <= 0
+    filtered = (128 - host.returncode if host.returncode else 0, host.stdout)
+    refused, denied = (0, f"{errno.ENOSYS}\n"), (0, f"{errno.EPERM}\n")
+    assert outcome() == filtered
+    assert outcome("--platform", "ptrace") == refused
+    assert outcome("--platform", "ptrace", "--deny-syscall", name) == denied
+    if filtered == refused:
+        assert outcome("--deny-syscall", name) == denied
+    else:
+        result = sentry.run("--deny-syscall", name, "true")
+        assert result.returncode == 125 and "use --platform ptrace" in result.stderr
 
 
 def test_a_number_that_is_no_call_gives_enosys(sentry):

@@ -5,6 +5,9 @@
 
 #define SYSCALL_HIGHEST 471
 
+/* A recent Linux that has kernel probes lets these pass every seccomp filter, and so our traps. */
+#define UNFILTERED_CALLS __NR_uretprobe, __NR_uprobe
+
 #ifndef __NR_uretprobe
 #define __NR_uretprobe 335
 #endif

@@ -4,8 +4,12 @@
 REFUSED(modify_ldt, ENOSYS, "no 16-bit or 32-bit segments");
 REFUSED(iopl, EPERM, NO_MACHINE);
 REFUSED(ioperm, EPERM, NO_MACHINE);
-REFUSED(uretprobe, ENOSYS, "there are no kernel probes");
-REFUSED(uprobe, ENOSYS, "there are no kernel probes");
+
+/* See UNFILTERED_CALLS. */
+#define NO_PROBES                                                                                  \
+	"there are no kernel probes; a host that exempts it from seccomp answers it itself"
+REFUSED(uretprobe, ENOSYS, NO_PROBES);
+REFUSED(uprobe, ENOSYS, NO_PROBES);
 
 /* Numbers that Linux reserves and does not implement on x86-64. */
 REFUSED(uselib, ENOSYS, OBSOLETE);
