@@ -18,7 +18,7 @@ static const char *const whole_files[] = {
 };
 static const char *const templates[] = {"example", "sample", "template", "dist", "schema", NULL};
 static const char *const backups[] = {".bak", ".backup", ".old", ".orig", ".save", NULL};
-static const char *const key_stores[] = {".p12", ".pfx", NULL};
+static const char *const whole_endings[] = {".p12", ".pfx", PRIVATE_FILE_ENDING, NULL};
 static const char *const key_endings[] = {
 	".pem", ".key", ".der", ".p8", ".pk8", ".ppk", ".asc", ".priv", ".crt", NULL,
 };
@@ -88,13 +88,25 @@ static bool is_environment(const char *name, const char *ending)
 	       !ends_as_template(name, strlen(name));
 }
 
+static bool is_snapshots_pages(const char *name)
+{
+	if (strncmp(name, PAGES_PREFIX, strlen(PAGES_PREFIX)) != 0)
+		return false;
+
+	const char *id = name + strlen(PAGES_PREFIX);
+	return strlen(id) == SNAPSHOT_ID_DIGITS &&
+	       strspn(id, "0123456789abcdef") == SNAPSHOT_ID_DIGITS;
+}
+
 static enum credential_kind kind_of_original(const char *name)
 {
 	const char *ending = strrchr(name, '.') ?: "";
 
 	if (is_environment(name, ending) || is_among(name, whole_files) ||
-	    is_among(ending, key_stores))
+	    is_among(ending, whole_endings) || is_snapshots_pages(name))
 		return CREDENTIAL_WHOLE;
+	if (strcmp(name, SAVED_STATE_FILE) == 0)
+		return CREDENTIAL_SNAPSHOT;
 	if (is_among(name, package_settings))
 		return CREDENTIAL_NPMRC;
 	if (is_among(name, git_configs))
@@ -287,10 +299,18 @@ static bool is_git_config(const char *text)
 	return strchr("[#;", text[strspn(text, " \t\r\n\xef\xbb\xbf")]) && has_any(text, sections);
 }
 
+/* How much of a file it takes to judge it. */
+static size_t bytes_to_judge(enum credential_kind kind)
+{
+	if (kind == CREDENTIAL_SNAPSHOT)
+		return strlen(SAVED_STATE_START);
+	return kind == CREDENTIAL_WHOLE ? 1 : CREDENTIAL_MAX_BYTES;
+}
+
 int credential_mask(enum credential_kind kind, int fd, struct masked_text *masked)
 {
 	static char text[CREDENTIAL_MAX_BYTES + 1];
-	size_t wanted = kind == CREDENTIAL_WHOLE ? 1 : CREDENTIAL_MAX_BYTES;
+	size_t wanted = bytes_to_judge(kind);
 	size_t length = 0;
 
 	for (long got = 1; got > 0 && length < wanted; length += got)
@@ -300,7 +320,9 @@ int credential_mask(enum credential_kind kind, int fd, struct masked_text *maske
 	*masked = (struct masked_text){text, length};
 	if (kind == CREDENTIAL_KEY)
 		narrow_if_utf16(text, length);
-	if (kind == CREDENTIAL_WHOLE || (kind == CREDENTIAL_KEY && holds_private_key(text, length)))
+	if (kind == CREDENTIAL_WHOLE ||
+	    (kind == CREDENTIAL_KEY && holds_private_key(text, length)) ||
+	    (kind == CREDENTIAL_SNAPSHOT && strcmp(text, SAVED_STATE_START) == 0))
 		masked->length = 0;
 	if (kind == CREDENTIAL_NPMRC || (kind == CREDENTIAL_GIT_CONFIG && is_git_config(text)))
 		masked->length = length == CREDENTIAL_MAX_BYTES ? 0 : cut_secrets(text);

@@ -10,18 +10,28 @@
 /* No more of a file than this is judged. */
 #define CREDENTIAL_MAX_BYTES MIB
 
+/* Ends the name of a file that we store, and that no guest is to read. */
+#define PRIVATE_FILE_ENDING ".sentry-private"
+/* A snapshot holds a guest's memory. These tell its files: a name and a start, and a prefix. */
+#define SAVED_STATE_FILE "state"
+#define SAVED_STATE_START "sentry machine"
+#define PAGES_PREFIX "pages."
+#define SNAPSHOT_ID_DIGITS 16 /* in hex, after such a prefix */
+
 enum credential_kind {
 	CREDENTIAL_NONE,
 	CREDENTIAL_WHOLE,      /* shown empty */
 	CREDENTIAL_KEY,	       /* shown empty if it holds a private key */
 	CREDENTIAL_NPMRC,      /* shown without its tokens */
 	CREDENTIAL_GIT_CONFIG, /* likewise, if it is a configuration of git */
+	CREDENTIAL_SNAPSHOT,   /* shown empty if it is a snapshot's state */
 };
 
 enum credential_kind credential_kind_of(const char *name);
 
 struct masked_text {
-	const char *bytes; /* valid until the next call; of a key, only the length tells */
+	const char
+		*bytes; /* valid until the next call; of a key or a state, only the length tells */
 	size_t length;
 	bool differs; /* from the file */
 };

@@ -5,9 +5,10 @@
 #include "arch/sentry/snapshot/cpu.h"
 #include "boot/commands/timeouts.h"
 #include "boot/guest_tree.h"
+#include "gofer/credentials.h"
 #include "sentry/kernel.h"
 
-#define MACHINE_MAGIC "sentry machine1"
+#define MACHINE_MAGIC SAVED_STATE_START "1"
 #define SAVED_CLOCKS 3
 
 static const clockid_t saved_clocks[SAVED_CLOCKS] = {CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW,

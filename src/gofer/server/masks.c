@@ -296,6 +296,15 @@ static int read_masked(const struct masks *masks, const struct node *node, int f
 	return credential_mask(node->mask.kind, fd, masked);
 }
 
+/*
+ * Whether a file that has no credentials now may get some from the host. A snapshot's state cannot,
+ * since it gets its name when it is whole.
+ */
+static bool may_be_filled_later(const struct node *node)
+{
+	return node->mask.kind != CREDENTIAL_SNAPSHOT;
+}
+
 void mask_present(const struct masks *masks, const struct node *node,
 		  struct gofer_attributes *attributes)
 {
@@ -305,10 +314,11 @@ void mask_present(const struct masks *masks, const struct node *node,
 		return;
 
 	AUTO(fd) int fd = node_open(node, O_RDONLY);
-	attributes->flags |= GOFER_MAY_BE_COPY;
 	/* What cannot be read now may hold anything, and must not move to another name. */
 	if (read_masked(masks, node, fd, &masked) < 0)
 		masked = (struct masked_text){.differs = true};
+	if (masked.differs || may_be_filled_later(node))
+		attributes->flags |= GOFER_MAY_BE_COPY;
 	if (!masked.differs)
 		return;
 	attributes->size = masked.length;
@@ -334,7 +344,8 @@ int mask_open(const struct masks *masks, const struct node *node)
 	TRY(read_masked(masks, node, fd, &masked));
 
 	/* Through the file's own descriptor, the guest would see what the host adds to it later. */
-	bool may_gain_credentials = node->mask.kind != CREDENTIAL_KEY || masked.length == 0;
+	bool may_gain_credentials = may_be_filled_later(node) &&
+				    (node->mask.kind != CREDENTIAL_KEY || masked.length == 0);
 	if (!masked.differs && (!may_gain_credentials || masked.length >= CREDENTIAL_MAX_BYTES))
 		return fd_take(&fd);
 

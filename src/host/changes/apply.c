@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/host_fd.h"
+#include "gofer/credentials.h"
 #include "host/changes/install.h"
 #include "host/changes/plan.h"
 #include "host/changes/sparse.h"
@@ -127,13 +128,17 @@ static int keep_old_file(struct maker *maker, struct change *change, struct step
 	TRY(examine_again(change, step, &file));
 
 	AUTO(fd) int replaced = open_replaced(maker);
-	AUTO(string) char *name = string_format("%" PRIu64, change->before.inode);
+	AUTO(string)
+	char *name = string_format("%" PRIu64 "%s", change->before.inode,
+				   content_is_private(change->path) ? PRIVATE_FILE_ENDING : "");
 	unlinkat(TRY(replaced), name, 0);
 	if (linkat(file.directory, file.name, replaced, name, 0) == 0)
 		return 0;
 
 	AUTO(fd) int from = host_file_open(&file, O_RDONLY);
-	AUTO(fd) int to = content_open(replaced, change->before.inode, O_WRONLY | O_CREAT | O_EXCL);
+	AUTO(fd)
+	int to = (int)host_result(
+		openat(replaced, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
 	return sparse_copy(TRY(from), TRY(to), file.state.size, maker->should_stop);
 }
 

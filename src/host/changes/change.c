@@ -8,6 +8,7 @@
 #include "base/host_fd.h"
 #include "base/path_text.h"
 #include "base/text.h"
+#include "gofer/credentials.h"
 #include "host/changes/attributes.h"
 #include "host/changes/hex.h"
 
@@ -89,13 +90,53 @@ bool change_path_is_valid(const char *path)
 	return strlen(path) < PATH_MAX && strcmp(path, normalized) == 0;
 }
 
+struct content_name {
+	char text[40];
+};
+
+static struct content_name content_name(uint64_t number, const char *ending)
+{
+	struct content_name name;
+
+	snprintf(name.text, sizeof(name.text), "%" PRIu64 "%s", number, ending);
+	return name;
+}
+
+static int open_named(int contents, struct content_name name, int flags)
+{
+	return (int)host_result(
+		openat(contents, name.text, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
+}
+
+/* The symlink is for other programs. It may have been forged, so its target is not read. */
 int content_open(int contents, uint64_t number, int flags)
 {
-	char name[24];
+	int fd = open_named(contents, content_name(number, ""), flags);
 
-	snprintf(name, sizeof(name), "%" PRIu64, number);
-	return (int)host_result(
-		openat(contents, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
+	return fd == -ELOOP ? open_named(contents, content_name(number, PRIVATE_FILE_ENDING), flags)
+			    : fd;
+}
+
+bool content_is_private(const char *path)
+{
+	return credential_kind_of(basename(path)) != CREDENTIAL_NONE;
+}
+
+int content_create(int contents, uint64_t number, const char *path)
+{
+	struct content_name name =
+		content_name(number, content_is_private(path) ? PRIVATE_FILE_ENDING : "");
+
+	if (content_is_private(path))
+		TRY((int)host_result(
+			symlinkat(name.text, contents, content_name(number, "").text)));
+	return open_named(contents, name, O_WRONLY | O_CREAT | O_EXCL);
+}
+
+void content_remove(int contents, uint64_t number)
+{
+	unlinkat(contents, content_name(number, "").text, 0);
+	unlinkat(contents, content_name(number, PRIVATE_FILE_ENDING).text, 0);
 }
 
 /* Writing. */

@@ -99,6 +99,14 @@ bool changes_were_applied(const char *directory);
 
 /* Opens a file of CHANGES_CONTENTS, with open(2)'s flags. Returns a descriptor or -errno. */
 int content_open(int contents, uint64_t number, int flags);
+/*
+ * Whether the file at `path` may hold credentials. Saved changes often lie in the project, so its
+ * content gets a name that is masked too, and its number is a symlink to that.
+ */
+bool content_is_private(const char *path);
+/* Makes an empty content for the file at `path`. Returns a descriptor or -errno. */
+int content_create(int contents, uint64_t number, const char *path);
+void content_remove(int contents, uint64_t number);
 
 /* Makes room for one more item in an array that doubles at each power of two. */
 static inline void *array_grown(void *array, size_t count, size_t item_size)

@@ -1,7 +1,6 @@
 #include "host/changes/judge.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/host_fd.h"
@@ -373,7 +372,9 @@ static void keep_old_state(struct judge *judge, struct subject *subject)
 		return;
 
 	AUTO(fd) int original = host_file_open(&subject->host, O_RDONLY);
-	AUTO(fd) int copy = original < 0 ? -1 : report_new_content(judge->report, &change->before);
+	AUTO(fd)
+	int copy = original < 0 ? -1
+				: report_new_content(judge->report, change->path, &change->before);
 	struct stat status;
 
 	if (copy < 0 || sparse_copy(original, copy, change->before.size, NULL) < 0 ||
@@ -474,10 +475,8 @@ int report_judge(struct report *report, const struct guard *guard, bool for_revi
 
 	int result = judge_all(&judge);
 	for (uint64_t content = 1; result == 0 && content <= judge.reported_contents; content++) {
-		AUTO(string) char *name = string_format("%" PRIu64, content);
-
 		if (!judge.is_needed[content])
-			unlinkat(report->contents, name, 0);
+			content_remove(report->contents, content);
 	}
 	free(judge.is_needed);
 	return result;

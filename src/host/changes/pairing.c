@@ -108,7 +108,7 @@ static int copy_source(struct report *report, struct reported_file *present)
 	report->room -= bytes;
 
 	AUTO(fd) int from = host_file_open(&source, O_RDONLY);
-	AUTO(fd) int to = report_new_content(report, &present->state);
+	AUTO(fd) int to = report_new_content(report, present->path, &present->state);
 	return sparse_copy(TRY(from), TRY(to), present->state.size, NULL);
 }
 

@@ -45,10 +45,10 @@ void report_cleanup(struct report *report)
 	fd_cleanup(&report->data);
 }
 
-int report_new_content(struct report *report, struct file_state *state)
+int report_new_content(struct report *report, const char *path, struct file_state *state)
 {
 	state->content = ++report->last_content;
-	return content_open(report->contents, state->content, O_WRONLY | O_CREAT | O_EXCL);
+	return content_create(report->contents, state->content, path);
 }
 
 static struct reported_file *last_file(const struct report *report)
@@ -124,7 +124,7 @@ static int take_link(struct report *report, struct reported_file *file, uint64_t
 /* A file that the disk refuses is named as lost, and costs the others nothing. */
 static void begin_data(struct report *report, struct reported_file *file)
 {
-	report->data = report_new_content(report, &file->state);
+	report->data = report_new_content(report, file->path, &file->state);
 	report->data_end = 0;
 	if (report->data < 0)
 		file->lost = -report->data;
@@ -132,10 +132,11 @@ static void begin_data(struct report *report, struct reported_file *file)
 		file->lost = errno;
 }
 
-/* The judge rewrites these in place. */
+/* The judge rewrites git's files in place, and a private content needs its two names. */
 static bool may_keep(const struct report *report, const struct reported_file *file)
 {
 	return report->kept >= 0 && strcmp(basename(file->path), GIT_INDEX_NAME) != 0 &&
+	       !content_is_private(file->path) &&
 	       !git_file_is_masked(&report->spec->rules.masks, file->path);
 }
 

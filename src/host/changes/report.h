@@ -45,5 +45,5 @@ void report_cleanup(struct report *report);
 /* A NUL follows `data`. Returns 0 or a negative errno, after which the report is of no use. */
 int report_take(struct report *report, const struct notice *notice, const char *data,
 		size_t length);
-/* Makes an empty content, and returns its descriptor. */
-int report_new_content(struct report *report, struct file_state *state);
+/* Makes an empty content for the file at `path`, and returns its descriptor. */
+int report_new_content(struct report *report, const char *path, struct file_state *state);

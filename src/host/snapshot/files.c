@@ -15,7 +15,6 @@
 #include "host/state/home.h"
 #include "host/state/listing.h"
 
-#define ID_DIGITS 16
 #define READ_BYTES (128 * KIB)
 #define AUTHORITIES "authorities"
 
@@ -23,13 +22,13 @@ struct id_name id_name(const char *prefix, uint64_t id)
 {
 	struct id_name name;
 
-	snprintf(name.text, sizeof(name.text), "%s%0*" PRIx64, prefix, ID_DIGITS, id);
+	snprintf(name.text, sizeof(name.text), "%s%0*" PRIx64, prefix, SNAPSHOT_ID_DIGITS, id);
 	return name;
 }
 
 uint64_t id_in_name(const char *prefix, const char *text)
 {
-	if (!text || strlen(text) != strlen(prefix) + ID_DIGITS)
+	if (!text || strlen(text) != strlen(prefix) + SNAPSHOT_ID_DIGITS)
 		return 0;
 
 	uint64_t id = strtoull(text + strlen(prefix), NULL, 16);

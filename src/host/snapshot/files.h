@@ -4,12 +4,11 @@
 #include <stdint.h>
 
 #include "base/log.h"
+#include "gofer/credentials.h"
 #include "wire/snapshot.h"
 
 #define SNAPSHOT_VERSION 1
 #define MANIFEST_FILE "snapshot.json"
-#define SAVED_STATE_FILE "state"
-#define PAGES_PREFIX "pages."
 /* In a sandbox's directory: the broker's certificate authority. */
 #define AUTHORITY_FILE "authority.pem"
 

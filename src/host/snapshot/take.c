@@ -21,8 +21,10 @@
 #include "host/text/json_reader.h"
 #include "host/text/timestamp.h"
 
-#define NEW_PAGES_FILE "pages.new"
-#define COPY_FILE "copy"
+/* Under these names a file is masked from its first byte, should a guest be shown it. */
+#define NEW_STATE_FILE "new-state" PRIVATE_FILE_ENDING
+#define NEW_PAGES_FILE "new-pages" PRIVATE_FILE_ENDING
+#define COPY_FILE "copy" PRIVATE_FILE_ENDING
 #define FILE_MODE 0400
 #define WRITING_SECONDS 3600
 
@@ -94,7 +96,7 @@ static int create_file(int directory, const char *name)
 static int send_target(struct taking *taking, struct error *error)
 {
 	AUTO(parcel) struct parcel parcel = {0};
-	AUTO(fd) int state = create_file(taking->directory, SAVED_STATE_FILE);
+	AUTO(fd) int state = create_file(taking->directory, NEW_STATE_FILE);
 	AUTO(fd) int pages = create_file(taking->directory, NEW_PAGES_FILE);
 	struct snapshot_target target = {state, pages};
 
@@ -163,10 +165,12 @@ static int describe_file(const struct taking *taking, const char *name, uint64_t
 static int settle_files(struct taking *taking, json_t *files)
 {
 	struct page_file_ids *ids = &taking->outcome.reused;
-	AUTO(fd) int state = TRY(seal(taking->directory, SAVED_STATE_FILE));
+	AUTO(fd) int state = TRY(seal(taking->directory, NEW_STATE_FILE));
 	uint64_t checksum;
 
 	TRY((int)MIN(checksum_file(state, &checksum), 0));
+	TRY((int)host_result(
+		renameat(taking->directory, NEW_STATE_FILE, taking->directory, SAVED_STATE_FILE)));
 	TRY(describe_file(taking, SAVED_STATE_FILE, checksum, files));
 	taking->pages = TRY(seal(taking->directory, NEW_PAGES_FILE));
 	TRY((int)host_result(renameat(taking->directory, NEW_PAGES_FILE, taking->directory,

@@ -320,6 +320,42 @@ def test_an_index_that_adds_a_masked_file_is_not_applied(sentry, start, add):
         f"a\n{SECRET}"
 
 
+@pytest.mark.parametrize("flags", MOUNTS)
+def test_a_snapshot_in_the_project_is_masked(sentry, flags):
+    box = sentry.create("--env", f"TOKEN={SECRET}")
+    assert box.exec("sleep", "1000", flags=["--detach"]).returncode == 0
+    box.sh("echo $TOKEN > /tmp/token")
+    assert sentry.command("snapshot", "box", "warm").returncode == 0
+    search = f"grep -rl {SECRET} warm | wc -l"
+    assert on_host(sentry, search) == "2\n"
+    sentry.shell("chmod u+w warm/*; rm -f warm/state warm/pages.*", *flags)
+    assert sentry.shell(search, *flags).stdout == "0\n"
+    assert sentry.shell(search, *flags, "--reveal", "warm").stdout == "2\n"
+    assert sentry.create("--from", "warm", "--verify", name="copy").sh("cat /tmp/token") \
+        == f"{SECRET}\n"
+
+
+def test_other_files_named_state_are_as_any_other(sentry):
+    box = sentry.create("--rw", ".")
+    (sentry.directory / "state").write_text("")
+    (sentry.directory / "pages.txt").write_text("text\n")
+    assert box.sh("echo sentry >> state; cat state pages.txt") == "sentry\ntext\n"
+    assert (sentry.directory / "state").read_text() == "sentry\n"
+
+
+@pytest.mark.parametrize("padding", [0, 9 << 20])
+def test_saved_changes_in_the_project_mask_the_credentials_in_them(sentry, padding):
+    (sentry.directory / ".env").write_text(f"OLD={SECRET}\n" + "\n" * padding)
+    sentry.output("--reveal", ".env", "--changes", "out",
+                  "sh", "-ec", "sed -i s/OLD/NEW/ .env; echo text > other")
+    assert padding or f"+NEW={SECRET}" in sentry.command("diff", "out").stdout
+    assert sentry.command("apply", "out").returncode == 0
+    assert on_host(sentry, f"grep -rh {SECRET} . | sort") == \
+        f"NEW={SECRET}\nNEW={SECRET}\nOLD={SECRET}\n"
+    assert f"NEW={SECRET}" in on_host(sentry, "cat out/contents/?")
+    assert sentry.shell("find . ! -type d ! -name '*.jsonl' | xargs cat").stdout == "text\ntext\n"
+
+
 def test_a_file_of_gits_that_the_guest_enlarges_cannot_fill_the_gofer(sentry):
     on_host(sentry, f"git init -q; echo {SECRET} > .env")
     script = "truncate -s {} .git/info/exclude; cat .git/info/exclude | tail -c 6"
