@@ -10,7 +10,10 @@
 #define VERSION_OFFSET 4
 #define COUNT_OFFSET 8
 #define STATUS_BYTES 40 /* of an entry, before its hash */
+#define CHANGED_OFFSET 0
+#define INODE_OFFSET 20
 #define MODE_OFFSET 24
+#define SIZE_OFFSET 36
 #define EXTENSION_HEADER_BYTES 8
 
 #define FLAG_EXTENDED 0x4000 /* a second word of flags follows */
@@ -102,6 +105,18 @@ bool git_index_next(struct git_index *index)
 	return true;
 }
 
+struct git_file_status git_index_status(const struct git_index *index)
+{
+	const uint8_t *entry = index->bytes + index->start;
+
+	return (struct git_file_status){
+		.inode = read32(entry + INODE_OFFSET),
+		.changed_seconds = read32(entry + CHANGED_OFFSET),
+		.changed_nanoseconds = read32(entry + CHANGED_OFFSET + sizeof(uint32_t)),
+		.size = read32(entry + SIZE_OFFSET),
+	};
+}
+
 static size_t extension_size(const struct git_index *index, size_t at)
 {
 	return EXTENSION_HEADER_BYTES + (size_t)read32(index->bytes + at + 4);
@@ -138,7 +153,7 @@ static bool is_whole(struct git_index *index, size_t hash_length)
 
 bool git_index_open_part(struct git_index *index, const void *bytes, size_t length)
 {
-	if (length < HEADER_BYTES || memcmp(bytes, "DIRC", 4) != 0)
+	if (length < HEADER_BYTES || memcmp(bytes, GIT_INDEX_SIGNATURE, 4) != 0)
 		return false;
 	index->bytes = bytes;
 	index->length = length;
@@ -193,14 +208,27 @@ static void write_checksum(uint8_t *bytes, size_t length, size_t hash_length)
 	}
 }
 
-/* Follows the last entry. Of those left out, two are optional and hold offsets of entries. */
-static size_t finish_copy(const struct git_index *index, uint8_t *copy, uint8_t *next)
+/* No copy has these: the first two are optional, and hold offsets of entries. */
+static const char *const tied_to_layout[] = {"EOIE", "IEOT", "link", NULL};
+/* Caches, which git makes anew, of facts that change with the set of entries. */
+static const char *const tied_to_entries[] = {"TREE", "UNTR", "FSMN", NULL};
+
+static bool extension_is_among(const uint8_t *extension, const char *const *names)
+{
+	while (*names && memcmp(extension, *names, strlen(*names)) != 0)
+		names++;
+	return *names;
+}
+
+/* Follows the last entry. */
+static size_t finish_copy(const struct git_index *index, bool has_all_entries, uint8_t *copy,
+			  uint8_t *next)
 {
 	for (size_t at = index->end; at < limit_of(index); at += extension_size(index, at)) {
 		const uint8_t *extension = index->bytes + at;
 
-		if (memcmp(extension, "EOIE", 4) != 0 && memcmp(extension, "IEOT", 4) != 0 &&
-		    memcmp(extension, "link", 4) != 0)
+		if (!extension_is_among(extension, tied_to_layout) &&
+		    (has_all_entries || !extension_is_among(extension, tied_to_entries)))
 			next = mempcpy(next, extension, extension_size(index, at));
 	}
 	write_checksum(copy, next - copy, index->hash_length);
@@ -219,7 +247,7 @@ size_t git_index_set_skipped(struct git_index *index, bool skipped,
 	while (git_index_next(index))
 		next = copy_entry(
 			index, is_chosen(context, index->path) ? skipped : index->is_skipped, next);
-	return finish_copy(index, copy, next);
+	return finish_copy(index, true, copy, next);
 }
 
 /*
@@ -386,6 +414,13 @@ static bool join_entries(struct joining *joining, struct git_index *split, struc
 	return !joining->is_full;
 }
 
+static void write_header(uint8_t *header, const struct joining *joining)
+{
+	memcpy(header, GIT_INDEX_SIGNATURE, VERSION_OFFSET);
+	memcpy(header + VERSION_OFFSET, &(uint32_t){htobe32(joining->version)}, sizeof(uint32_t));
+	memcpy(header + COUNT_OFFSET, &(uint32_t){htobe32(joining->count)}, sizeof(uint32_t));
+}
+
 size_t git_index_join(struct git_index *split, struct git_index *shared, uint8_t *joined,
 		      size_t room)
 {
@@ -398,8 +433,24 @@ size_t git_index_join(struct git_index *split, struct git_index *shared, uint8_t
 				  MAX(split->version, shared->version)};
 	if (!join_entries(&joining, split, shared))
 		return 0;
-	memcpy(joined, split->bytes, VERSION_OFFSET);
-	memcpy(joined + VERSION_OFFSET, &(uint32_t){htobe32(joining.version)}, sizeof(uint32_t));
-	memcpy(joined + COUNT_OFFSET, &(uint32_t){htobe32(joining.count)}, sizeof(uint32_t));
-	return finish_copy(split, joined, joining.next);
+	write_header(joined, &joining);
+	return finish_copy(split, true, joined, joining.next);
+}
+
+size_t git_index_leave_out(struct git_index *index,
+			   bool (*is_left_out)(void *context, const struct git_index *index),
+			   void *context, uint8_t *copy, size_t room)
+{
+	struct joining joining = {copy + HEADER_BYTES, copy + room, index->version};
+
+	if (room < index->length)
+		return 0;
+	while (git_index_next(index)) {
+		if (!is_left_out(context, index))
+			join_entry(&joining, index, index);
+	}
+	if (joining.is_full || (size_t)(joining.end - joining.next) < index->length - index->end)
+		return 0;
+	write_header(copy, &joining);
+	return finish_copy(index, false, copy, joining.next);
 }

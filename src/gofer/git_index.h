@@ -8,6 +8,8 @@
 
 #include "base/macros.h"
 
+#define GIT_INDEX_NAME "index"
+#define GIT_INDEX_SIGNATURE "DIRC"
 #define GIT_INDEX_MAX_BYTES (256 * MIB)
 #define GIT_SUBMODULE_MODE 0160000
 
@@ -37,6 +39,14 @@ bool git_index_open_part(struct git_index *index, const void *bytes, size_t leng
 bool git_index_next(struct git_index *index);
 void git_index_rewind(struct git_index *index);
 
+/* Part of what git saw of a file in the work tree. It keeps 32 bits of each. */
+struct git_file_status {
+	uint32_t inode, changed_seconds, changed_nanoseconds, size;
+};
+
+/* Of the current entry. */
+struct git_file_status git_index_status(const struct git_index *index);
+
 /* Of the file beside a split index that has its other entries; empty if there is none. */
 struct shared_index_name {
 	char text[80];
@@ -60,3 +70,11 @@ static inline size_t git_index_room(size_t length)
 size_t git_index_set_skipped(struct git_index *index, bool skipped,
 			     bool (*is_chosen)(const void *context, const char *path),
 			     const void *context, uint8_t *copy);
+
+/*
+ * Copies an index that was just opened, without the entries that `is_left_out` accepts. Returns the
+ * length, or 0 if there is no room.
+ */
+size_t git_index_leave_out(struct git_index *index,
+			   bool (*is_left_out)(void *context, const struct git_index *index),
+			   void *context, uint8_t *copy, size_t room);

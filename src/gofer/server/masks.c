@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/heap.h"
 #include "base/host_fd.h"
+#include "base/host_io.h"
 #include "base/path_text.h"
-#include "gofer/git_index.h"
 #include "gofer/server/node.h"
 
 #define GUESTS_OWN_SLOTS 16384
@@ -79,32 +79,24 @@ static void prepare_excludes(struct masks *masks, const struct string_list *excl
 	}
 }
 
-/* The gofer cannot allocate later. Only the pages that it touches take memory. */
-static void *reserve(size_t size)
-{
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
-int masks_prepare(struct masks *masks, const struct mask_rules *rules, struct error *error)
+int masks_prepare(struct masks *masks, const struct mask_rules *rules, bool has_writable_export,
+		  struct error *error)
 {
 	static struct file_id guests_own[GUESTS_OWN_SLOTS];
+	static struct shown_files shown;
 	size_t most_git_files = rules->skipped.count + rules->excluded.count;
+	bool reads_git_files =
+		most_git_files > 0 || (has_writable_export && rules->trees.count > 0);
 
 	masks->guests_own = guests_own;
+	masks->shown = &shown;
 	clock_gettime(CLOCK_REALTIME, &masks->start);
 	masks->trees.ids = heap_alloc_array(rules->trees.count, sizeof(*masks->trees.ids));
 	masks->revealed = heap_alloc_array(rules->revealed.count, sizeof(*masks->revealed));
 	masks->aliases = heap_alloc_array(rules->aliases.count, sizeof(*masks->aliases));
 	masks->git_files = heap_alloc_array(most_git_files, sizeof(*masks->git_files));
-	masks->git_file_bytes = rules->git_file_bytes;
-	if (most_git_files > 0)
-		masks->git_buffers =
-			reserve(masks->git_file_bytes + git_index_room(masks->git_file_bytes));
 	if (!masks->trees.ids || !masks->revealed || !masks->aliases || !masks->git_files ||
-	    (most_git_files > 0 && !masks->git_buffers))
+	    (reads_git_files && !git_buffers_reserve(&masks->git_buffers, rules->git_file_bytes)))
 		return error_set(error, -ENOMEM, "no memory for the masks of credentials");
 
 	for (size_t i = 0; i < rules->trees.count; i++) {
@@ -220,57 +212,19 @@ static bool is_skipped(const void *context, const char *path)
 	return false;
 }
 
-static long read_git_file(const struct masks *masks, int fd, uint8_t *bytes)
-{
-	size_t length = 0;
-
-	if ((size_t)TRY(host_result(lseek(fd, 0, SEEK_END))) > masks->git_file_bytes)
-		return -ENOMEM;
-	TRY(host_result(lseek(fd, 0, SEEK_SET)));
-	for (long got = 1; got > 0; length += got)
-		got = TRY(host_result(read(fd, bytes + length, masks->git_file_bytes - length)));
-	return (long)length;
-}
-
-/* Opens it anew in one piece, which it puts after the split part in the first buffer. */
-static int join_index(const struct masks *masks, const struct git_file *rule,
-		      struct git_index *index)
-{
-	const struct server *server = CONTAINER_OF(masks, struct server, masks);
-	uint8_t *joined = masks->git_buffers + index->length;
-	uint8_t *bytes = masks->git_buffers + masks->git_file_bytes;
-	AUTO(node) struct node file = {0};
-	struct gofer_attributes attributes;
-	struct git_index shared;
-
-	if (!rule->directory.export)
-		return -EIO;
-	TRY(node_step(server, &rule->directory, git_index_shared_name(index).text, &file,
-		      &attributes));
-	if (file.type != S_IFREG || mask_is_on_file(file.mask))
-		return -EIO;
-
-	AUTO(fd) int fd = node_open(&file, O_RDONLY);
-	if (!git_index_open(&shared, bytes, TRY(read_git_file(masks, TRY(fd), bytes))))
-		return -EIO;
-
-	size_t length =
-		git_index_join(index, &shared, joined, masks->git_file_bytes - index->length);
-	return git_index_open(index, joined, length) ? 0 : -EIO;
-}
-
 /* Makes the guest's form of a file of git's, or the host's. A damaged index stays as it is. */
 static int convert_git_file(const struct masks *masks, const struct git_file *rule, int fd,
 			    bool for_guest, struct masked_text *converted)
 {
-	uint8_t *original = masks->git_buffers, *copy = original + masks->git_file_bytes;
-	size_t length = TRY(read_git_file(masks, fd, original));
+	const struct git_buffers *buffers = &masks->git_buffers;
+	uint8_t *original = buffers->file, *copy = buffers->result;
+	size_t length = TRY(git_buffers_read(buffers, fd, original));
 	struct git_index index;
 
 	*converted = (struct masked_text){(char *)original, length};
 	if (rule->added_lines) {
 		converted->length = excludes_cut((char *)original, length, rule->added_lines);
-		if (strlen(rule->added_lines) >= masks->git_file_bytes)
+		if (strlen(rule->added_lines) >= buffers->file_bytes)
 			return -ENOMEM;
 		if (for_guest)
 			converted->length =
@@ -279,7 +233,8 @@ static int convert_git_file(const struct masks *masks, const struct git_file *ru
 		converted->differs = for_guest || converted->length != length;
 	} else if (git_index_open_part(&index, original, length)) {
 		if (index.shared)
-			TRY(join_index(masks, rule, &index));
+			TRY(git_buffers_join(CONTAINER_OF(masks, struct server, masks),
+					     &rule->directory, original, &index));
 		*converted = (struct masked_text){
 			(char *)copy,
 			git_index_set_skipped(&index, for_guest, is_skipped, rule, copy), true};
@@ -323,15 +278,11 @@ void mask_present(const struct masks *masks, const struct node *node,
 		return;
 	attributes->size = masked.length;
 	attributes->blocks = ALIGN_UP(masked.length, PAGE_BYTES) / S_BLKSIZE;
-	if (node->mask.kind != CREDENTIAL_NONE)
-		attributes->flags |= GOFER_MASKED;
-}
-
-static int write_all(int fd, const struct masked_text *text)
-{
-	for (size_t done = 0; done < text->length;)
-		done += TRY(host_result(write(fd, text->bytes + done, text->length - done)));
-	return 0;
+	if (node->mask.kind == CREDENTIAL_NONE)
+		return;
+	attributes->flags |= GOFER_MASKED;
+	if (node->export->writable)
+		shown_files_add(masks->shown, attributes);
 }
 
 int mask_open(const struct masks *masks, const struct node *node)
@@ -350,7 +301,7 @@ int mask_open(const struct masks *masks, const struct node *node)
 		return fd_take(&fd);
 
 	AUTO(fd) int copy = (int)host_result(memfd_create("masked", MFD_CLOEXEC));
-	TRY(write_all(TRY(copy), &masked));
+	TRY(host_write_all(TRY(copy), masked.bytes, masked.length));
 	return fd_take(&copy);
 }
 
@@ -374,9 +325,5 @@ int mask_restore_git_file(const struct masks *masks, struct mask target, const s
 
 	AUTO(fd) int reading = node_open(file, O_RDONLY);
 	TRY(convert_git_file(masks, target.git_file, TRY(reading), false, &restored));
-	if (!restored.differs)
-		return 0;
-
-	AUTO(fd) int writing = node_open(file, O_WRONLY | O_TRUNC);
-	return write_all(TRY(writing), &restored);
+	return restored.differs ? git_buffers_write(file, restored.bytes, restored.length) : 0;
 }

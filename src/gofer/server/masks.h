@@ -6,12 +6,14 @@
  * Git would take a masked or hidden file that it tracks for a change, and commit that. So its index
  * is masked too: the guest's copy has skip-worktree set on those paths, and an index that the guest
  * writes loses the bits on its way to the host. Likewise its info/exclude names the masked files,
- * so that git adds none of them.
+ * so that git adds none of them. staging.h covers what that cannot.
  */
 #pragma once
 
 #include "gofer/protocol.h"
+#include "gofer/server/git_buffers.h"
 #include "gofer/server/hidden.h"
+#include "gofer/server/staging.h"
 
 struct node;
 
@@ -28,14 +30,15 @@ struct masks {
 	struct masked_alias *aliases;
 	struct git_file *git_files;
 	size_t revealed_count, alias_count, git_file_count;
-	size_t git_file_bytes;
-	uint8_t *git_buffers;	    /* one of that size, and then room for its converted form */
+	struct git_buffers git_buffers;
+	struct shown_files *shown;
 	struct file_id *guests_own; /* a hash table that forgets when it is crowded */
 	struct timespec start;
 };
 
 /* Works on the host's tree. `rules` must outlast `masks`. */
-int masks_prepare(struct masks *masks, const struct mask_rules *rules, struct error *error);
+int masks_prepare(struct masks *masks, const struct mask_rules *rules, bool has_writable_export,
+		  struct error *error);
 
 struct mask mask_of_root(const struct masks *masks, const struct file_id *id);
 /* Of the entry `name` of a directory, whose S_IF type and identity are given. */

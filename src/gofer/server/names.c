@@ -316,10 +316,15 @@ static int rename_on_host(struct entry *from, struct entry *to, unsigned flags)
 	if (flags & RENAME_EXCHANGE)
 		TRY(move_check(server, to->directory, &to->file, from->directory, from->name));
 	TRY(mask_restore_git_file(&server->masks, mask, &from->file));
+
+	bool is_rewritten = mask.git_file;
+	if (strcmp(to->name, GIT_INDEX_NAME) == 0)
+		is_rewritten |= TRY(
+			staging_leave_out_masked(server, to->directory, &to->file, &from->file));
 	TRY((int)host_result(syscall(SYS_renameat2, from->directory->fd, from->name,
 				     to->directory->fd, to->name, flags)));
 	entry_commit(to, &from->file.id);
-	if (mask.git_file)
+	if (is_rewritten)
 		entry_give_attributes(to);
 	return 0;
 }

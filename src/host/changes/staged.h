@@ -8,8 +8,6 @@
 #include "base/text.h"
 #include "gofer/git_index.h"
 
-#define GIT_INDEX_NAME "index"
-
 /* `AUTO(staged) struct staged staged = {0};` */
 struct staged {
 	struct string_list paths; /* in the order of strcmp(), if git wrote them */

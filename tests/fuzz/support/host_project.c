@@ -96,7 +96,7 @@ void host_project_create(void)
 	AUTO(fd) int project = open(PROJECT, O_RDONLY);
 	ASSERT(dup2(project, PROJECT_FD) == PROJECT_FD);
 	fill_project();
-	ASSERT(masks_prepare(&server.masks, &config.masks, &error) == 0);
+	ASSERT(masks_prepare(&server.masks, &config.masks, true, &error) == 0);
 	exists = true;
 }
 

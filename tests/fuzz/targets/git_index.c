@@ -36,6 +36,35 @@ static void check_masking(struct git_index *index, bool skipped)
 	}
 }
 
+static bool is_left_out(void *context, const struct git_index *index)
+{
+	return is_chosen(context, index->path);
+}
+
+/* The copy has the other entries, as they were. */
+static void check_leaving_out(struct git_index *index, size_t room)
+{
+	AUTO(heap) uint8_t *bytes = heap_alloc_uninitialized(room);
+	struct git_index copy;
+
+	git_index_rewind(index);
+
+	size_t length = git_index_leave_out(index, is_left_out, NULL, bytes, room);
+	if (length == 0)
+		return;
+	ASSERT(git_index_open_part(&copy, bytes, length));
+	if (copy.hash_length != index->hash_length)
+		return;
+	for (git_index_rewind(index); git_index_next(index);) {
+		if (is_chosen(NULL, index->path))
+			continue;
+		ASSERT(git_index_next(&copy) && strcmp(copy.path, index->path) == 0);
+		ASSERT(git_index_status(&copy).inode == git_index_status(index).inode);
+		ASSERT(memcmp(copy.hash, index->hash, index->hash_length) == 0);
+	}
+	ASSERT(!git_index_next(&copy));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct input input = {data, size};
@@ -56,5 +85,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	check_masking(&index, true);
 	check_masking(&index, false);
+	check_leaving_out(&index, size % 2 ? JOINED_BYTES : index.length);
 	return 0;
 }

@@ -96,7 +96,7 @@ static void start(void)
 	make_kept_files();
 	ASSERT(mkdir(config.held_layer, 0755) == 0);
 	ASSERT(held_adopt_layer(&server, open(config.held_layer, O_PATH), &error) == 0);
-	ASSERT(masks_prepare(&server.masks, &config.masks, &error) == 0);
+	ASSERT(masks_prepare(&server.masks, &config.masks, true, &error) == 0);
 	ASSERT(hidden_files_cover(&server.hidden, &config, &error) == 0);
 	for (size_t i = 0; i < ARRAY_SIZE(guarded); i++)
 		ASSERT(stat(guarded[i], &guarded_status[i]) == 0);

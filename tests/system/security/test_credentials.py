@@ -320,6 +320,29 @@ def test_an_index_that_adds_a_masked_file_is_not_applied(sentry, start, add):
         f"a\n{SECRET}"
 
 
+@pytest.mark.parametrize("init, options", [
+    ("", ""), ("", "-c index.version=4 -c core.untrackedCache=true"),
+    ("", "-c core.splitIndex=true"), ("--object-format=sha256", "")])
+def test_a_repository_that_the_guest_makes_gets_no_masked_file(caller, init, options):
+    files = {".env": SECRET, "d/.npmrc": f"a=b\n_auth={SECRET}\n", "d/a": "1", "d/z": "", "z": ""}
+    for name, text in files.items():
+        caller.write(name, text, 0o600)
+    seen = caller.sh(f"""git init -q {init}; git {options} add -A; {GIT} {options} commit -qm one
+        echo A=1 > own.env; git {options} add -f . .env; {GIT} {options} commit -qm two
+        git fsck --no-dangling; git status --short""", "--rw", ".")
+    assert seen == "?? .env\n?? d/.npmrc\n"
+    assert caller.sh("git ls-tree -r --name-only HEAD") == "d/a\nd/z\nown.env\nz\n"
+
+
+def test_under_rw_git_adds_no_masked_file_that_the_host_makes_later(sentry):
+    on_host(sentry, f"git init -q; echo a=b > .npmrc; git add .; {GIT} commit -qm one")
+    box = sentry.create("--rw", ".")
+    on_host(sentry, f"echo {SECRET} > .env; echo _auth={SECRET} >> .npmrc")
+    box.sh(f"echo 1 > a; git add -A; {GIT} commit -qm two")
+    assert on_host(sentry, "git fsck --no-dangling; git checkout -q .; git ls-files; cat .env") == \
+        f".npmrc\na\n{SECRET}\n"
+
+
 @pytest.mark.parametrize("flags", MOUNTS)
 def test_a_snapshot_in_the_project_is_masked(sentry, flags):
     box = sentry.create("--env", f"TOKEN={SECRET}")
