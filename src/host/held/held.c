@@ -68,6 +68,11 @@ int held_settle(struct held *held, struct error *error)
 	return held ? layer_settle(held->home, held->layer, &held->manifest, true, error) : 0;
 }
 
+struct string_list held_own_writes(const struct held *held)
+{
+	return held ? held->manifest.own : (struct string_list){0};
+}
+
 int held_close(struct held *held, struct error *error)
 {
 	AUTO(held) struct held *owned = held;
@@ -198,7 +203,7 @@ int held_open(struct sandbox_spec *spec, struct held **opened, struct error *err
 		return 0;
 	TRY(waiting_open(&waiting, home, &shown, NULL, error));
 
-	bool *seeds = waiting_compare_with_index(&waiting);
+	bool *seeds = waiting_choose_seeds(&waiting, &spec->rules.own_held_writes);
 	for (size_t i = 0; i < waiting.set.count; i++) {
 		seeds[i] = seeds[i] && !view_hides(spec, waiting.set.changes[i].path);
 		is_needed |= seeds[i];

@@ -25,6 +25,8 @@ void held_recover(void);
 int held_open(struct sandbox_spec *spec, struct held **opened, struct error *error);
 /* For a sandbox that lives across commands: call it before and after each. */
 int held_settle(struct held *held, struct error *error);
+/* Borrowed: what it saw of the waiting changes at the last settling, for the rules of a spec. */
+struct string_list held_own_writes(const struct held *held);
 /* Once the gofer has ended. After a failure the layer stays, and the next command tries again. */
 int held_close(struct held *held, struct error *error);
 

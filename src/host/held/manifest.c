@@ -31,6 +31,7 @@ void manifest_forget_known(struct manifest *manifest)
 void manifest_cleanup(struct manifest *manifest)
 {
 	string_list_cleanup(&manifest->trees);
+	string_list_cleanup(&manifest->own);
 	free(TAKE(manifest->project));
 	guard_cleanup(&manifest->guard);
 	manifest_forget_known(manifest);

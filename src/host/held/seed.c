@@ -7,6 +7,7 @@
 #include "base/path_text.h"
 #include "host/changes/install.h"
 #include "host/changes/sparse.h"
+#include "host/held/versions.h"
 #include "host/protection/work_tree.h"
 
 #define MAX_COMPARED_BYTES (64 * MIB)
@@ -75,6 +76,16 @@ bool *waiting_compare_with_index(const struct waiting *waiting)
 			compare_work_tree(waiting, tops, top, agrees);
 	}
 	free(tops);
+	return agrees;
+}
+
+bool *waiting_choose_seeds(const struct waiting *waiting, const struct string_list *own)
+{
+	const struct change_set *set = &waiting->set;
+	bool *chosen = waiting_compare_with_index(waiting);
+
+	for (size_t i = 0; i < set->count; i++)
+		chosen[i] |= versions_have(own, &set->changes[i]);
 
 	/* A directory is made if anything in it is, and goes only if everything in it does. */
 	for (size_t i = set->count; i-- > 0;) {
@@ -82,11 +93,11 @@ bool *waiting_compare_with_index(const struct waiting *waiting)
 		const struct change *above = change_set_find(set, directory);
 
 		if (above && S_ISDIR(above->after.mode))
-			agrees[above - set->changes] |= agrees[i];
+			chosen[above - set->changes] |= chosen[i];
 		else if (above)
-			agrees[above - set->changes] &= agrees[i];
+			chosen[above - set->changes] &= chosen[i];
 	}
-	return agrees;
+	return chosen;
 }
 
 /* The name that is held, with all that the layer is to have beneath it. */
@@ -159,8 +170,11 @@ int layer_seed(int layer, const struct waiting *waiting, const bool *chosen,
 		if (change->after.mode && geteuid() == 0)
 			(void)!fchownat(top.store, name, top.directory.st_uid, top.directory.st_gid,
 					AT_SYMLINK_NOFOLLOW);
-		if (manifest_tree_of(manifest, change->path))
-			manifest_add_known(manifest, change->path, held_stamp(top.store, name));
+		if (!manifest_tree_of(manifest, change->path))
+			continue;
+		manifest_add_known(manifest, change->path, held_stamp(top.store, name));
+		versions_add(&manifest->own, change);
 	}
+	versions_sort(&manifest->own);
 	return 0;
 }

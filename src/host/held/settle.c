@@ -12,6 +12,7 @@
 #include "host/held/landing.h"
 #include "host/held/records.h"
 #include "host/held/seed.h"
+#include "host/held/versions.h"
 #include "host/protection/work_tree.h"
 
 #define MAX_DEPTH 256
@@ -447,6 +448,16 @@ static void release_records(struct settler *settler)
 	}
 }
 
+static void note_own_versions(const struct settler *settler)
+{
+	struct string_list *own = &settler->manifest->own;
+
+	for (size_t i = 0; i < settler->held.count; i++)
+		versions_add(own, waiting_find(&settler->waiting, settler->held.items[i]));
+	versions_sort(own);
+	versions_keep_only(own, &settler->waiting.set);
+}
+
 static const char *shown(const struct settler *settler, const char *path)
 {
 	const char *project = settler->manifest->project;
@@ -516,6 +527,7 @@ int layer_settle(const char *home, const char *layer, struct manifest *manifest,
 				 manifest->project);
 	TRY(waiting_save(&settler.waiting, error));
 	write_notes(&settler);
+	note_own_versions(&settler);
 	release_records(&settler);
 	result = manifest_write(manifest, layer);
 	return result < 0 ? error_set(error, result, "cannot write to %s: %s", layer,

@@ -10,6 +10,7 @@ void rules_cleanup(struct rules *rules)
 	string_list_cleanup(&rules->deny_syscall);
 	string_list_cleanup(&rules->protect);
 	string_list_cleanup(&rules->unprotect);
+	string_list_cleanup(&rules->own_held_writes);
 	guard_cleanup(&rules->guard);
 	string_list_cleanup(&rules->repositories);
 	mask_rules_cleanup(&rules->masks);

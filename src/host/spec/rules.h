@@ -12,6 +12,7 @@ struct rules {
 	/* What a sandbox had used of --timeout and --max-output when it was last suspended. */
 	nanos time_used;
 	uint64_t output_used;
+	struct string_list own_held_writes; /* and which of the waiting changes it saw then */
 	/* For `sentry run`. A container is limited by its engine, and its volumes are its own. */
 	bool has_safe_defaults;
 	bool unfiltered_terminal;

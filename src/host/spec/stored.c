@@ -48,7 +48,7 @@ LAYOUT(mask_rules, struct mask_rules, PART(trees, string_list), PART(revealed, s
 LAYOUT(rules, struct rules, PART(limits, limits), PART(allow_exec, string_list),
        PART(deny_syscall, string_list), PART(protect, string_list), PART(unprotect, string_list),
        PART(guard, guard), PART(masks, mask_rules), PART(repositories, string_list), STRING(audit),
-       STRING(report), STRING(changes),
+       STRING(report), STRING(changes), PART(own_held_writes, string_list),
        PLAIN(has_safe_defaults, unfiltered_terminal, idle_timeout, time_used, output_used),
        REBUILT(held_layer));
 LAYOUT(sandbox_spec, struct sandbox_spec, PART(image_environment, string_list),

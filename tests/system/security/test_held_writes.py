@@ -331,6 +331,24 @@ def test_without_a_state_directory_protected_writes_are_refused(caller):
     assert "Read-only file system" in result.stderr and "--unprotect" in result.stderr
 
 
+def test_a_sandbox_that_wakes_sees_its_own_held_writes_and_no_others(caller):
+    on_host(caller, "git init -q; echo old > .envrc")
+    box = caller.create("--rw", ".")
+    box.sh(f"mkdir .vscode; echo 1 | tee .bashrc {SETTINGS} > {HOOK}; ln -s a .profile; rm .envrc; "
+           "git config alias.a b")
+    show = f"ls -A; cat {SETTINGS} {HOOK}; readlink .profile; git config alias.a"
+    seen = box.sh(show)
+    for _ in range(2):
+        assert caller.command("suspend", "box").returncode == 0
+        assert box.sh(show) == seen == ".bashrc\n.git\n.profile\n.vscode\n1\n1\na\nb\n"
+
+    assert caller.command("suspend", "box").returncode == 0
+    inside(caller, f"test ! -e {HOOK}; echo planted | tee .zshrc > {HOOK}")
+    assert box.sh(f"test ! -e {HOOK} -a ! -e .zshrc; echo 2 >> {SETTINGS}; cat .bashrc") == "1\n"
+    apply(caller)
+    assert on_host(caller, f"cat {SETTINGS}") == "1\n2\n"
+
+
 def test_a_named_sandbox_settles_after_each_command(caller):
     on_host(caller, "mkdir many; cd many; seq 600 | xargs touch; echo old > ../.envrc")
     caller.create("--rw", ".")

@@ -15,6 +15,7 @@
 #include "base/quantity.h"
 #include "host/cgroup/cgroup.h"
 #include "host/cgroup/delegation.h"
+#include "host/held/held.h"
 #include "host/sandbox/client.h"
 #include "host/sandbox/named/attachment.h"
 #include "host/sandbox/named/held_writes.h"
@@ -111,6 +112,7 @@ static int update_stored_spec(const struct life *life, struct error *error)
 	if (life->is_suspending) {
 		spec.rules.time_used = life->spec->rules.time_used + clock_now() - life->start_time;
 		spec.rules.output_used = output_limit_used();
+		spec.rules.own_held_writes = held_own_writes(launcher_held(life->launcher));
 	}
 	return spec_store(life->state->directory, &spec, error);
 }
@@ -121,6 +123,7 @@ static int suspend(struct life *life, struct error *error)
 
 	if (supervisor_is_ending(supervisor_of(life)))
 		return error_set(error, -ESRCH, "the sandbox %s is ending", state->name);
+	TRY(held_settle(launcher_held(life->launcher), error));
 	life->is_suspending = true;
 	state->status = NAMED_SUSPENDED;
 

@@ -99,6 +99,7 @@ static int start_copy(const char *name, struct sandbox_spec *spec, struct snapsh
 	spec->egress = inherited;
 	spec->rules.time_used = 0;
 	spec->rules.output_used = 0;
+	spec->rules.own_held_writes = (struct string_list){0};
 	give_own_file(&spec->rules.audit, name);
 	give_own_file(&spec->rules.report, name);
 	give_own_file(&spec->rules.changes, name);
