@@ -173,7 +173,9 @@ static int create_container(struct creation *creation, bool starts, bool detache
 		result = container_start(&creation->state, error);
 	if (result < 0) {
 		monitor_handle_cleanup(&creation->monitor);
-		if (container_destroy(&creation->state, &later) < 0)
+		/* The poststart hooks run without the lock. */
+		if (state_lock_again(&creation->state) &&
+		    container_destroy(&creation->state, &later) < 0)
 			report_warning("%s", later.message);
 	}
 	return result;

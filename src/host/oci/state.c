@@ -158,6 +158,14 @@ void state_unlock(const struct container_state *state)
 	flock(state->directory, LOCK_UN);
 }
 
+bool state_lock_again(const struct container_state *state)
+{
+	struct stat status;
+
+	flock(state->directory, LOCK_EX);
+	return fstat(state->directory, &status) < 0 || status.st_nlink > 0;
+}
+
 /* Under a mistaken --root, the directory may be someone else's. */
 static bool is_our_file(const char *name)
 {

@@ -42,6 +42,9 @@ int state_load(const char *root, const char *id, bool locked, struct container_s
 	       struct error *error);
 int state_save(const struct container_state *state, struct error *error);
 void state_unlock(const struct container_state *state);
+/* Takes the lock, unless it has it. False if another command has deleted the container meanwhile.
+ */
+bool state_lock_again(const struct container_state *state);
 /* Removes the directory. It also takes a state that failed to load. */
 int state_remove(const struct container_state *state, struct error *error);
 void container_state_cleanup(struct container_state *state);

@@ -187,6 +187,15 @@ def test_a_failing_poststart_hook_is_judged_by_the_version(runtime, version, sta
     assert "hooks.poststart[0]: /bin/sh ended with status 3" in result.stderr
 
 
+def test_a_container_that_is_deleted_during_a_failing_poststart_ends_once(runtime, tmp_path):
+    container = runtime.container()
+    delete = " ".join(map(str, [*runtime.command, "delete", "--force", container.id]))
+    container.config |= {"ociVersion": "1.3.0", "hooks": {
+        "poststart": [hook(f"{delete}; exit 3")], "poststop": [hook(f"echo >> {tmp_path}/stops")]}}
+    assert "ended with status 3" in container.run().stderr
+    assert (tmp_path / "stops").read_text() == "\n"
+
+
 def test_a_container_that_is_being_created_takes_no_signal(runtime, tmp_path):
     container = runtime.container("true")
     kill = " ".join(map(str, [*runtime.command, "kill", container.id, "KILL"]))
