@@ -56,6 +56,18 @@ def test_a_path_may_start_at_the_home(sentry):
     session(sentry, script)
 
 
+def test_a_masked_file_is_told_from_an_empty_one(sentry):
+    (sentry.directory / ".env").write_text("KEY=value\n")
+    (sentry.directory / "empty.env").write_text("")
+
+    async def script(use):
+        assert await use("read_file", path=".env") == \
+            "[the user's file may hold credentials, so the sandbox shows it empty]"
+        assert await use("read_file", path="empty.env") == ""
+
+    session(sentry, script)
+
+
 def test_a_full_disk_leaves_a_file_as_it_was(sentry):
     (sentry.directory / "file").write_text("old")
 

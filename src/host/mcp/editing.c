@@ -8,11 +8,14 @@
 #include "base/host_fd.h"
 #include "base/path_text.h"
 #include "base/text.h"
+#include "host/credentials/plan.h"
 #include "host/mcp/excerpt.h"
 #include "host/mcp/tools.h"
 #include "host/sandbox/files/trees.h"
 #include "host/sandbox/files/writer.h"
+#include "host/spec/stored.h"
 #include "host/text/encodings.h"
+#include "host/view/view_lookup.h"
 
 #define READ_BYTES (32 * KIB)
 #define MAX_EDITED_BYTES (16 * MIB)
@@ -74,6 +77,18 @@ static int show_image(struct tool_use *use, struct target *target, const char *t
 	return 0;
 }
 
+/* Or the model would take the user's credentials to be missing. */
+static bool is_masked(const struct tool_use *use, const char *path)
+{
+	AUTO(stored_spec) struct stored_spec stored = {0};
+
+	if (spec_load(use->visit.state.directory, &stored, &(struct error){0}) < 0)
+		return false;
+
+	AUTO(string) char *on_host = view_resolve(stored.spec, path);
+	return on_host && credentials_are_masked(&stored.spec->rules.masks, on_host);
+}
+
 static int read_file(struct tool_use *use)
 {
 	off_t size, offset = json_integer_value(json_object_get(use->arguments, "offset"));
@@ -84,6 +99,9 @@ static int read_file(struct tool_use *use)
 		return error_set(use->error, -EINVAL, "offset: it is out of range");
 	TRY(open_target(use, &target));
 	TRY(read_part(use, &target, offset, READ_BYTES, &content, &size));
+	if (size == 0 && is_masked(use, target.path))
+		text_puts(&use->text,
+			  "[the user's file may hold credentials, so the sandbox shows it empty]");
 	if (offset == 0 && image_type(text_string(&content)))
 		return show_image(use, &target, image_type(content.data));
 	if (strlen(text_string(&content)) < content.length)
