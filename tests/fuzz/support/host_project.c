@@ -26,12 +26,14 @@ static const struct gofer_export exports[EXPORTS] = {
 	{PROJECT, .writable = true, .guard = &by_names_alone},
 	{PROJECT, .followed = true},
 };
+#define GIT_FILE_BYTES (64 * KIB)
 static char *masked_trees[] = {PROJECT};
-static const struct gofer_config config = {.exports = exports,
-					   .export_count = EXPORTS,
-					   .masks = {{masked_trees, ARRAY_SIZE(masked_trees)}},
-					   .held_layer = HOST_DISK "/held",
-					   .maps_all_ids = true};
+static const struct gofer_config config = {
+	.exports = exports,
+	.export_count = EXPORTS,
+	.masks = {{masked_trees, ARRAY_SIZE(masked_trees)}, .git_file_bytes = GIT_FILE_BYTES},
+	.held_layer = HOST_DISK "/held",
+	.maps_all_ids = true};
 static struct node handles[HANDLES];
 static struct watches watches = {.inotify = -1};
 static struct server server = {.config = &config,
@@ -107,6 +109,8 @@ static void forget_masks(struct masks *masks)
 	heap_free(masks->revealed);
 	heap_free(masks->aliases);
 	heap_free(masks->git_files);
+	munmap(masks->git_buffers.file, 2 * GIT_FILE_BYTES + git_index_room(GIT_FILE_BYTES));
+	*masks->shown = (struct shown_files){0};
 	*masks = (struct masks){0};
 }
 

@@ -34,13 +34,14 @@ static const struct gofer_export exports[EXPORTS] = {
 };
 static char *masked_trees[] = {TOP "/guarded"};
 static const char *const hidden[] = {TOP "/ro/h"};
-static const struct gofer_config config = {.exports = exports,
-					   .export_count = EXPORTS,
-					   .hidden = hidden,
-					   .hidden_count = ARRAY_SIZE(hidden),
-					   .masks = {{masked_trees, ARRAY_SIZE(masked_trees)}},
-					   .held_layer = TOP "/held",
-					   .maps_all_ids = true};
+static const struct gofer_config config = {
+	.exports = exports,
+	.export_count = EXPORTS,
+	.hidden = hidden,
+	.hidden_count = ARRAY_SIZE(hidden),
+	.masks = {{masked_trees, ARRAY_SIZE(masked_trees)}, .git_file_bytes = MIB},
+	.held_layer = TOP "/held",
+	.maps_all_ids = true};
 
 /* No reply may describe the first few, and no request may change any. */
 static const char *const guarded[] = {TOP,	     TOP "/s",	    TOP "/public/p",
