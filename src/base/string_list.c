@@ -49,6 +49,15 @@ bool string_list_add_new(struct string_list *list, const char *item)
 	return true;
 }
 
+const char *string_list_after(const struct string_list *list, const char *prefix)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (strncmp(list->items[i], prefix, strlen(prefix)) == 0)
+			return list->items[i] + strlen(prefix);
+	}
+	return NULL;
+}
+
 void string_list_cleanup(struct string_list *list)
 {
 	for (size_t i = 0; i < list->count; i++)

@@ -25,4 +25,7 @@ DEFINE_AUTO(string, char *, free);
 void string_list_add(struct string_list *list, char *item);
 /* Adds a copy, unless the list has that text. Returns whether it did. */
 bool string_list_add_new(struct string_list *list, const char *item);
+/* Of the first item that starts with `prefix`, the rest; or NULL. It finds "NAME=" among variables.
+ */
+const char *string_list_after(const struct string_list *list, const char *prefix);
 void string_list_cleanup(struct string_list *list);

@@ -228,7 +228,7 @@ int broker_process_allow(struct broker_process *broker, struct sandbox_spec *spe
 		struct descriptors listener = {0};
 
 		strcpy(message.setting, settings->items[i]);
-		if (has_prefix(message.setting, "--publish="))
+		if (flag_publishes(message.setting))
 			listener = (struct descriptors){{listeners.numbers[listeners_sent++]}, 1};
 		int result = message_send(broker->control,
 					  &(struct iovec){&message, sizeof(message)}, 1, &listener);

@@ -111,13 +111,9 @@ const char *tool_text(const struct tool_use *use, const char *name)
 char *tool_path(const struct tool_use *use, const char *path)
 {
 	const struct command_spec *defaults = &use->visit.attachment.defaults;
-	const char *home = "/";
+	const char *home = string_list_after(&defaults->environment, "HOME=") ?: "";
 
-	for (size_t i = 0; i < defaults->environment.count; i++) {
-		if (has_prefix(defaults->environment.items[i], "HOME=/"))
-			home = defaults->environment.items[i] + strlen("HOME=");
-	}
-	return path_from_user(defaults->directory, home, path);
+	return path_from_user(defaults->directory, home[0] == '/' ? home : "/", path);
 }
 
 bool tool_switch(const struct tool_use *use, const char *name)

@@ -1,12 +1,12 @@
 #include "host/oci/security_labels.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/apparmor.h"
 #include "base/host_io.h"
 #include "host/oci/report.h"
 #include "host/oci/schema.h"
+#include "host/text/patterns.h"
 
 #define SELINUX_MODE "/sys/fs/selinux/enforce"
 
@@ -32,19 +32,12 @@ static const struct security_module {
 		      "*:*:svirt_lxc_net_t:*"}},
 };
 
-static bool matches_any(const char *const *patterns, const char *label)
-{
-	while (*patterns && fnmatch(*patterns, label, 0) != 0)
-		patterns++;
-	return *patterns;
-}
-
 /* The label, unless it confines nothing. */
 static const char *label_of(const json_t *process, const struct security_module *module)
 {
 	const char *label = json_text_at(process, module->field);
 
-	return label && !matches_any(module->unconfined, label) ? label : NULL;
+	return label && !matches_any(label, module->unconfined) ? label : NULL;
 }
 
 /* A host that hides its mode from us is taken to enforce. */
@@ -62,7 +55,7 @@ int security_labels_check(const json_t *process, struct error *error)
 	     module++) {
 		const char *label = label_of(process, module);
 
-		if (label && !matches_any(module->stock, label))
+		if (label && !matches_any(label, module->stock))
 			return error_set(
 				error, -ENOTSUP,
 				"process.%s is not supported: %s cannot see into the sandbox, "

@@ -29,7 +29,7 @@ static const char *unshareable_flag(const struct run_options *options)
 	const struct sandbox_spec *given = &options->given;
 
 	for (size_t i = 0; i < given->egress.count; i++) {
-		if (has_prefix(given->egress.items[i], "--publish="))
+		if (flag_publishes(given->egress.items[i]))
 			return "--publish";
 	}
 	if (given->netns)

@@ -11,11 +11,6 @@ static const char *const mount_flags[] = {
 	[VIEW_COPY_ON_WRITE] = "--cow",
 };
 
-bool flag_publishes(const char *flag)
-{
-	return has_prefix(flag, "--publish=");
-}
-
 void needs_describe(const struct sandbox_spec *spec, json_t *manifest)
 {
 	json_t *mounts = must_have(json_array()), *network = must_have(json_array());

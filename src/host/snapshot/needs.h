@@ -22,6 +22,3 @@ int needs_check(const json_t *manifest, const struct sandbox_spec *spec, enum ne
 
 /* The name of its image, or NULL. */
 const char *needs_image(const json_t *manifest);
-
-/* Whether it is one of the broker's flags that a copy does not inherit. */
-bool flag_publishes(const char *flag);

@@ -72,22 +72,22 @@ const struct view_entry *spec_view_at(const struct sandbox_spec *spec, const cha
 	return deepest;
 }
 
+bool flag_publishes(const char *flag)
+{
+	return has_prefix(flag, "--publish=");
+}
+
 struct container_spec spec_container(const struct sandbox_spec *spec)
 {
-	struct container_spec container = {
+	return (struct container_spec){
 		.view = spec->view,
 		.view_count = spec->view_count,
 		.uid = spec->uid,
 		.gid = spec->gid,
 		.directory = spec->directory,
+		.search_path = string_list_after(&spec->environment, "PATH="),
 		.gofer = -1,
 	};
-
-	for (size_t i = 0; i < spec->environment.count; i++) {
-		if (has_prefix(spec->environment.items[i], "PATH="))
-			container.search_path = spec->environment.items[i] + strlen("PATH=");
-	}
-	return container;
 }
 
 struct command_spec spec_command(const struct sandbox_spec *spec)

@@ -65,6 +65,9 @@ void spec_order_view(struct sandbox_spec *spec);
 /* The deepest entry at or above a path of the guest, or NULL. */
 const struct view_entry *spec_view_at(const struct sandbox_spec *spec, const char *path);
 
+/* Whether this item of `egress` is a --publish, which no other sandbox can share. */
+bool flag_publishes(const char *flag);
+
 /* For `sentry run` and `sentry create`: the one container, and a command in it. Both borrow. */
 struct container_spec spec_container(const struct sandbox_spec *spec);
 struct command_spec spec_command(const struct sandbox_spec *spec);

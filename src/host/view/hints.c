@@ -12,6 +12,7 @@
 #include "host/protection/git_config.h"
 #include "host/state/home.h"
 #include "host/text/host_users.h"
+#include "host/text/patterns.h"
 #include "host/view/system_view.h"
 
 #define MAX_MISSES 512
@@ -54,13 +55,6 @@ void hints_take(struct string_list *misses, const char *lines)
 		if (*line)
 			string_list_add(misses, string_copy(line));
 	}
-}
-
-static bool matches_any(const char *path, const char *const *patterns)
-{
-	while (*patterns && fnmatch(*patterns, path, 0) != 0)
-		patterns++;
-	return *patterns;
 }
 
 static bool is_safe_to_show(const char *path, const struct host_users *users)

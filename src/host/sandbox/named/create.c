@@ -17,7 +17,6 @@ static void describe(struct named_state *state, struct sandbox_spec *spec)
 {
 	spec->name = state->name;
 	spec->authority = string_format("%s/" AUTHORITY_FILE, state->path);
-	spec->is_named = true;
 	state->changes_were_asked_for = spec->rules.changes != NULL;
 	if (!spec->rules.changes && changes_can_be_saved(spec))
 		spec->rules.changes = string_format("%s/" CHANGES_DIRECTORY, state->path);

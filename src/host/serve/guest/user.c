@@ -25,15 +25,6 @@ static char *named_user(const struct exchange *http)
 	return must_have(strndup(pair.data, MIN(pair.length, strcspn(pair.data, ":"))));
 }
 
-static const char *variable(const struct string_list *environment, const char *prefix)
-{
-	for (size_t i = 0; i < environment->count; i++) {
-		if (has_prefix(environment->items[i], prefix))
-			return environment->items[i] + strlen(prefix);
-	}
-	return NULL;
-}
-
 static void set_variable(struct call *call, const char *name, const char *value)
 {
 	AUTO(string) char *assignment = string_format("%s=%s", name, value);
@@ -72,11 +63,12 @@ int call_choose_user(struct call *call)
 	AUTO(string) char *name = named_user(&call->http);
 
 	call->user = call->visit.attachment.defaults;
-	call->home = path_normalized("/", variable(&call->user.environment, "HOME=") ?: "/");
+	call->home =
+		path_normalized("/", string_list_after(&call->user.environment, "HOME=") ?: "/");
 	environment_build(&call->environment, &call->user.environment, &call->record);
 	if (name && strcmp(name, DEFAULT_USER) != 0)
 		TRY(become(call, name));
-	if (name || !variable(&call->environment, "USER="))
+	if (name || !string_list_after(&call->environment, "USER="))
 		set_variable(call, "USER", name ?: call->user.identity.uid ? DEFAULT_USER : "root");
 	call->user.environment = call->environment;
 	return 0;
