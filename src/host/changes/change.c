@@ -113,8 +113,9 @@ int content_open(int contents, uint64_t number, int flags)
 {
 	int fd = open_named(contents, content_name(number, ""), flags);
 
-	return fd == -ELOOP ? open_named(contents, content_name(number, PRIVATE_FILE_ENDING), flags)
-			    : fd;
+	if (fd != -ELOOP && fd != -ENOENT)
+		return fd;
+	return open_named(contents, content_name(number, PRIVATE_FILE_ENDING), flags);
 }
 
 bool content_is_private(const char *path)
@@ -124,12 +125,15 @@ bool content_is_private(const char *path)
 
 int content_create(int contents, uint64_t number, const char *path)
 {
-	struct content_name name =
-		content_name(number, content_is_private(path) ? PRIVATE_FILE_ENDING : "");
+	struct content_name name = content_name(number, "");
 
-	if (content_is_private(path))
-		TRY((int)host_result(
-			symlinkat(name.text, contents, content_name(number, "").text)));
+	if (content_is_private(path)) {
+		struct content_name link = name;
+
+		name = content_name(number, PRIVATE_FILE_ENDING);
+		/* Some filesystems have no symlinks, and content_open() needs none. */
+		(void)!symlinkat(name.text, contents, link.text);
+	}
 	return open_named(contents, name, O_WRONLY | O_CREAT | O_EXCL);
 }
 

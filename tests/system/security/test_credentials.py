@@ -379,6 +379,13 @@ def test_saved_changes_in_the_project_mask_the_credentials_in_them(sentry, paddi
     assert sentry.shell("find . ! -type d ! -name '*.jsonl' | xargs cat").stdout == "text\ntext\n"
 
 
+def test_saved_credentials_are_applied_from_a_copy_without_symlinks(sentry):
+    sentry.output("--changes", "out", "sh", "-ec", "echo A=1 > .env")
+    assert on_host(sentry, "find out -type l -print -delete") == "out/contents/1\n"
+    assert sentry.command("apply", "out").returncode == 0
+    assert (sentry.directory / ".env").read_text() == "A=1\n"
+
+
 def test_a_file_of_gits_that_the_guest_enlarges_cannot_fill_the_gofer(sentry):
     on_host(sentry, f"git init -q; echo {SECRET} > .env")
     script = "truncate -s {} .git/info/exclude; cat .git/info/exclude | tail -c 6"

@@ -6,8 +6,7 @@ REFUSED(iopl, EPERM, NO_MACHINE);
 REFUSED(ioperm, EPERM, NO_MACHINE);
 
 /* See UNFILTERED_CALLS. */
-#define NO_PROBES                                                                                  \
-	"there are no kernel probes; a host that exempts it from seccomp answers it itself"
+#define NO_PROBES "there are no kernel probes; a host that exempts the call from seccomp answers it"
 REFUSED(uretprobe, ENOSYS, NO_PROBES);
 REFUSED(uprobe, ENOSYS, NO_PROBES);
 
