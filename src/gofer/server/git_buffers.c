@@ -7,14 +7,30 @@
 #include "base/host_io.h"
 #include "gofer/server/node.h"
 
-bool git_buffers_reserve(struct git_buffers *buffers, size_t file_bytes)
+#define LEAST_FILE_BYTES MIB
+
+/* It asks for twice the size and gives half back, so as not to take the last of a host's limit. */
+static uint8_t *reserve(size_t size)
 {
-	uint8_t *memory =
-		mmap(NULL, 2 * file_bytes + git_index_room(file_bytes), PROT_READ | PROT_WRITE,
-		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	size_t kept = ALIGN_UP(size, PAGE_BYTES);
+	uint8_t *memory = mmap(NULL, 2 * kept, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (memory == MAP_FAILED)
-		return false;
+		return NULL;
+	munmap(memory + kept, kept);
+	return memory;
+}
+
+bool git_buffers_reserve(struct git_buffers *buffers, size_t file_bytes)
+{
+	uint8_t *memory;
+
+	while (!(memory = reserve(2 * file_bytes + git_index_room(file_bytes)))) {
+		if (file_bytes <= LEAST_FILE_BYTES)
+			return false;
+		file_bytes /= 2;
+	}
 	*buffers = (struct git_buffers){file_bytes, memory, memory + file_bytes,
 					memory + 2 * file_bytes};
 	return true;

@@ -13,6 +13,7 @@ struct git_buffers {
 	uint8_t *result; /* git_index_room() of that size */
 };
 
+/* It makes do with less where the host counts untouched pages, as under `ulimit -d`. */
 bool git_buffers_reserve(struct git_buffers *buffers, size_t file_bytes);
 
 /* Reads a whole file into one of the first two. Returns its length; -ENOMEM if it does not fit. */

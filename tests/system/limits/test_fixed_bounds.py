@@ -43,6 +43,13 @@ def test_protected_paths_have_no_bound(sentry):
     assert (many.returncode, many.stderr) == (0, "")
 
 
+def test_git_works_beside_credentials_with_little_memory(sentry):
+    (sentry.directory / ".env").write_text("KEY=value\n")
+    result = sentry.shell("git init -q; touch a; git add -A; git ls-files", "--rw=.",
+                          preexec_fn=cap_memory, timeout=SECONDS)
+    assert (result.returncode, result.stdout) == (0, "a\n")
+
+
 def test_allowed_hosts(online):
     def start(count):
         return online.run(*(f"--allow-host={number}.site.test" for number in range(count)), "true",
