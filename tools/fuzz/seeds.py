@@ -170,6 +170,7 @@ def gofer(stride: int) -> Iterator[bytes]:
                    + request(6, root, name, data=attribute) + request(7, root, name)
                    + request(18, root, name, data=attribute) + request(19, root, name)
                    + request(16, root, name, flags=0x380) + request(12, root, "d", "n", other=5)
+                   + request(12, root, names=name, other=5)
                    + request(14, root, names=f"{name} m", other=root)
                    + request(14, root, names="m .bashrc", other=root) + request(3, root)
                    + request(13, root, names="m") + request(8, 0, data=struct.pack("<Ii", 5, 1)))

@@ -48,8 +48,10 @@ static bool entry_ends_in_layer(const struct entry *entry)
 	return entry->is_held || entry->directory->is_held;
 }
 
+/* It takes the place of what was found before. */
 static int entry_find(struct entry *entry)
 {
+	node_cleanup(&entry->file);
 	return node_step(entry->request->server, entry->directory, entry->name, &entry->file,
 			 &entry->attributes);
 }
@@ -297,7 +299,6 @@ static int replace_with_copy(struct entry *entry, const struct node *file)
 	AUTO(fd) int opened = -1;
 
 	TRY(held_copy(request->server, file, TRY(entry_open(entry)), entry->name, &opened));
-	node_cleanup(&entry->file);
 	entry->is_tentative = false;
 	TRY(entry_find(entry));
 	entry_commit(entry, &entry->file.id);
