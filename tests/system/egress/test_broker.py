@@ -1,6 +1,7 @@
 """The broker from outside: how it is confined, and what a sentry that was taken over could ask."""
 
 import base64
+import contextlib
 import errno
 import ipaddress
 import os
@@ -52,7 +53,10 @@ def resident_memory(pid):
 def holds_a_piece(pid):
     texts = (SECRET.encode(), base64.b64encode(SECRET.encode()))
     pieces = [text[start:start + 16] for text in texts for start in (3, 19, 35, 51)]
-    return any(piece in pages for pages in resident_memory(pid) for piece in pieces)
+    # A stub that was killed before the sentry stopped may end at any time.
+    with contextlib.suppress(ProcessLookupError):
+        return any(piece in pages for pages in resident_memory(pid) for piece in pieces)
+    return False
 
 
 @needs_root
@@ -65,7 +69,8 @@ def test_only_the_broker_has_the_secret_in_its_memory(online):
     assert [pid for pid in everyone if holds_a_piece(pid)] == [find_broker(launcher)]
     for pid in everyone:
         for name in ("cmdline", "environ"):
-            assert SECRET.encode() not in Path(f"/proc/{pid}/{name}").read_bytes()
+            with contextlib.suppress(ProcessLookupError):
+                assert SECRET.encode() not in Path(f"/proc/{pid}/{name}").read_bytes()
 
 
 @pytest.mark.parametrize("user", ["caller", "ordinary"])

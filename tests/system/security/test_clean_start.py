@@ -1,5 +1,6 @@
 """The sentry and the gofer hold nothing of the process that started them."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -11,7 +12,9 @@ SHADOW_OF_A_SANITIZER = 1 << 30
 
 
 def memory_of(pid):
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+    """The stub that an `execve` has replaced may end at any time."""
+    with (contextlib.suppress(ProcessLookupError, FileNotFoundError),
+          open(f"/proc/{pid}/mem", "rb", buffering=0) as memory):
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             start, end = (int(number, 16) for number in re.match(r"(\w+)-(\w+)", line).groups())
             if line.split()[1].startswith("rw") and end - start < SHADOW_OF_A_SANITIZER:
