@@ -74,7 +74,8 @@ def test_each_allocation_of_the_behaviour_tests_can_fail(sentry, shared_ledger, 
 
 DEATH_REPORT = r"the \w+ (was killed|ended before it was ready)|cannot start the stub"
 RECORD = "".join(f"{line}\n" for line in range(1, 3001))
-WRITER = """for number in $(seq 25); do
+# An assignment fails if its command is killed. The list of a `for` would only be empty.
+WRITER = """numbers=$(seq 25); for number in $numbers; do
     seq 3000 | dd of=record$number conv=fsync status=none && echo $number
 done"""
 
