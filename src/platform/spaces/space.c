@@ -210,6 +210,14 @@ pid_t space_host_process(const struct space *space)
 	return getpgid(space->claimed_pid) == parent->pid ? space->claimed_pid : 0;
 }
 
+/* The child may have been killed and reaped already, and then no hello will come. */
+static void take_claimed_pid(struct space *space, pid_t pid)
+{
+	space->claimed_pid = pid;
+	if (!space->pid && getpgid(pid) < 0 && errno == ESRCH)
+		space_kill(space);
+}
+
 MAY_BLOCK static int order_clone(struct thread *parent, struct thread *child)
 {
 	struct space *space = child->space;
@@ -236,7 +244,7 @@ MAY_BLOCK static int order_clone(struct thread *parent, struct thread *child)
 	long result = channel_carry_out(parent);
 	if (result >= 0) {
 		if (new_process)
-			space->claimed_pid = (pid_t)result;
+			take_claimed_pid(space, (pid_t)result);
 		return 0;
 	}
 	thread_abandon_birth(child);
@@ -402,10 +410,28 @@ void space_on_reaped(struct space *space, void (*reaped)(void *context, const st
 		report_usage(space);
 }
 
-static void on_death(struct thread *dead, const struct rusage *usage)
+/*
+ * Ends the wait for the hello of a process that has died. A parent that has claimed another's
+ * number harms only its own child.
+ */
+static void on_early_death(struct platform *platform, pid_t pid)
 {
-	if (!dead)
+	LIST_EACH(thread, &platform->unborn, struct thread, unborn_link) {
+		if (is_first(thread) && thread->space->claimed_pid == pid) {
+			space_kill(thread->space);
+			return;
+		}
+	}
+}
+
+static void on_death(struct platform *platform, pid_t id, const struct rusage *usage)
+{
+	struct thread *dead = thread_find(platform, id);
+
+	if (!dead) {
+		on_early_death(platform, id);
 		return;
+	}
 
 	struct space *space = dead->space;
 	/*
@@ -443,7 +469,7 @@ void spaces_reap(struct platform *platform, bool wait)
 		if (death.si_code == CLD_TRAPPED)
 			platform->kind->on_traced_stop(platform, death.si_pid, death.si_status);
 		else
-			on_death(thread_find(platform, death.si_pid), &usage);
+			on_death(platform, death.si_pid, &usage);
 	}
 }
 
