@@ -211,21 +211,12 @@ static int open_roots(struct server *server, int root, struct error *error)
 	return 0;
 }
 
-static bool has_writable_export(const struct gofer_config *config)
-{
-	for (size_t i = 0; i < config->export_count; i++) {
-		if (config->exports[i].writable)
-			return true;
-	}
-	return false;
-}
-
 int server_enter_exports(struct server *server, struct error *error)
 {
 	AUTO(plan) struct plan plan = {0};
 
-	TRY(masks_prepare(&server->masks, &server->config->masks,
-			  has_writable_export(server->config), error));
+	TRY(masks_prepare(&server->masks, &server->config->masks, server->has_writable_export,
+			  error));
 	TRY(make_plan(&plan, server, error));
 
 	/* Under a container's mappings, our own ids have no number, and can own no new file. */

@@ -21,8 +21,8 @@ struct manifest {
 	struct guard guard;	   /* without its files */
 	struct known_write *known; /* in the order of change_path_compare() */
 	size_t known_count;
-	struct string_list
-		own; /* the versions that wait and that the layer has; it is not written */
+	/* The versions that wait and that the layer has. They are not written to the file. */
+	struct string_list own;
 };
 
 void manifest_cleanup(struct manifest *manifest);
